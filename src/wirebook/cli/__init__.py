@@ -1,0 +1,58 @@
+"""The `wirebook` command.
+
+Each subcommand is a module here with `configure(parser)` and `run(args) -> int`. Only the chosen
+one is imported, and it imports its work inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import importlib
+import sys
+
+from wirebook import __version__
+from wirebook.errors import WirebookError
+
+COMMANDS = {
+    "read": "run the lessons, build the book and open it",
+    "lab": "open the lessons in JupyterLab",
+    "serve": "run one of the book's servers",
+    "audit": "check any MCP server against the specification",
+    "gateway": "put all your MCP servers behind two tools",
+    "search": "search the gateway's catalog of tools",
+    "approve": "decide waiting calls and quarantined tools",
+    "login": "sign in to an upstream that uses OAuth",
+    "chat": "talk to a model that has the gateway's tools",
+    "setup": "choose a provider, a model and servers",
+    "tokens": "sum up the token log",
+    "bench": "run the benchmarks that the book charts",
+}
+
+INTERRUPTED = 130  # the shell's convention for Ctrl-C
+
+
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    """A parser that lists every command, and knows the options of the chosen one."""
+    parser = argparse.ArgumentParser(prog="wirebook", description="An MCP textbook that runs, and its tools.")
+    parser.add_argument("--version", action="version", version=f"wirebook {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name == chosen:
+            module = importlib.import_module(f"wirebook.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    args = build_parser(words[0]).parse_args(words)
+    try:
+        return int(args.run(args))
+    except WirebookError as error:
+        print(f"wirebook: {error}", file=sys.stderr)
+        return error.exit_code
+    except OSError as error:  # a full disk, a folder that cannot be written: the system names the cause
+        print(f"wirebook: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
