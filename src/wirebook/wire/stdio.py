@@ -1,0 +1,116 @@
+"""The stdio transport: one message a line, with every exchange sharing the two pipes."""
+
+import contextlib
+import json
+import queue
+import threading
+from typing import Any
+
+from wirebook.wire.children import EXIT_SECONDS, Child
+from wirebook.wire.errors import Flood, Junk, ServerGone, WireError
+from wirebook.wire.exchange import Exchange
+from wirebook.wire.link import Headers, Link, cancellation_of, encode
+from wirebook.wire.protocol import SUBSCRIPTION_ID
+from wirebook.wire.transcript import Frame, Transcript
+
+
+def _key(kind: str, value: Any) -> tuple[str, str]:
+    """As JSON text, 1 and "1" and true stay apart, and any value can be a key."""
+    return kind, json.dumps(value)
+
+
+class StdioLink(Link):
+    """With `forgiving`, a line that is no message is recorded and passed over, not raised."""
+
+    child: Child
+
+    def __init__(
+        self,
+        child: Child,
+        *,
+        transcript: Transcript | None = None,
+        name: str = "server",
+        forgiving: bool = False,
+    ) -> None:
+        super().__init__(child, transcript, name)
+        self._forgiving = forgiving
+        self._owners: dict[tuple[str, str], Exchange] = {}  # by request id and by progress token
+        self._open: list[Exchange] = []
+        self._failure: WireError | None = None
+        # A thread does the writing, so that a server which never reads cannot block us.
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=self._write_lines, daemon=True).start()
+        threading.Thread(target=self._read_lines, daemon=True).start()
+
+    def send(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
+        with self.transcript.changed:
+            frame = self._write(exchange, data)
+            if self._failure or frame.is_notification:
+                exchange.end(self._failure)
+                return
+            self._open = [*(earlier for earlier in self._open if not earlier.done), exchange]
+            self._owners[_key("id", frame.find("id"))] = exchange
+            if (token := frame.find("params", "_meta", "progressToken")) is not None:
+                self._owners[_key("token", token)] = exchange
+
+    def cancel(self, exchange: Exchange) -> None:
+        self._write(exchange, cancellation_of(exchange))
+
+    def close_input(self) -> None:
+        """The first step of a shutdown. A good server exits when its input ends."""
+        self._outbox.put(None)
+
+    def close(self) -> None:
+        self._fail(ServerGone("this server has been stopped; start it again"))
+        self.close_input()
+        self.child.stop(patience=EXIT_SECONDS)
+
+    def _write(self, exchange: Exchange | None, data: bytes) -> Frame:
+        frame = Frame(sent=True, raw=data.removesuffix(b"\n") + b"\n", peer=self.name)
+        (exchange.add if exchange else self.transcript.record)(frame)
+        self._outbox.put(frame.raw)
+        return frame
+
+    def _write_lines(self) -> None:
+        # A broken pipe means that the server has died, which the reading thread reports.
+        with contextlib.suppress(OSError), self.child.stdin as pipe:
+            for line in iter(self._outbox.get, None):
+                pipe.write(line)
+                pipe.flush()
+
+    def _read_lines(self) -> None:
+        try:
+            with self.child.stdout as pipe:
+                while line := pipe.readline(self.transcript.message_limit_bytes + 1):
+                    self._receive(Frame(sent=False, raw=line, peer=self.name))
+        except Flood as flood:
+            self._fail(flood)
+        else:
+            self._fail(self.child.obituary())
+
+    def _receive(self, frame: Frame) -> None:
+        with self.transcript.changed:
+            owner = self._owner_of(frame)
+            (owner.add if owner else self.transcript.record)(frame)
+            if frame.method is None and not frame.is_response and not self._forgiving:
+                junk = f"the server wrote {frame.raw[:200]!r} on stdout, where only JSON-RPC may go"
+                self._fail(Junk(f"{junk} (logs belong on stderr){self.last_words()}"))
+        if frame.is_request:
+            self._write(owner, encode(self.respond(frame.message or {})))
+
+    def _owner_of(self, frame: Frame) -> Exchange | None:
+        """The exchange that a frame belongs to. One that does not say goes to the newest still open."""
+        if frame.is_response and frame.find("id") is not None:
+            return self._owners.get(_key("id", frame.find("id")))
+        if (subscription := frame.find("params", "_meta", SUBSCRIPTION_ID)) is not None:
+            return self._owners.get(_key("id", subscription))
+        if frame.method == "notifications/progress":
+            return self._owners.get(_key("token", frame.find("params", "progressToken")))
+        return next((exchange for exchange in reversed(self._open) if not exchange.done), None)
+
+    def _fail(self, failure: WireError) -> None:
+        with self.transcript.changed:
+            self._failure = self._failure or failure
+            for exchange in self._open:
+                if not exchange.done:
+                    exchange.end(self._failure)
