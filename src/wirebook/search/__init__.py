@@ -1,0 +1,9 @@
+"""Finding a few tools among thousands, by words and by meaning. Nothing here knows of MCP.
+
+`Catalog` is the way in. Importing this package is cheap: numpy and the model load on first use.
+"""
+
+from wirebook.search.catalog import Catalog
+from wirebook.search.tools import Hit, Results, Tool
+
+__all__ = ["Catalog", "Hit", "Results", "Tool"]

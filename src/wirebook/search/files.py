@@ -1,0 +1,69 @@
+"""Catalogs and labelled queries as JSON Lines files, and the recall of a ranking against them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wirebook.errors import WirebookError
+from wirebook.search.tools import Definition
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    relevant: list[str] = field(default_factory=list)  # the ids of the tools that it needs
+    alternatives: dict[str, list[str]] = field(default_factory=dict)  # ids that would do as well
+
+    def recall(self, ranked: Sequence[str]) -> float:
+        """The share of the needed tools that are among these ids."""
+        offered = set(ranked)
+        met = [tool for tool in self.relevant if offered & {tool, *self.alternatives.get(tool, [])}]
+        return len(met) / len(self.relevant)
+
+
+def read_tools(path: Path) -> dict[str, list[Definition]]:
+    """Each server's definitions, from lines with `server`, `name`, `description` and `inputSchema`."""
+    servers: dict[str, list[Definition]] = {}
+    for _, row in read_rows(path, "server", "name"):
+        servers.setdefault(row.pop("server"), []).append(row)
+    return servers
+
+
+def read_queries(path: Path) -> list[Query]:
+    """Lines with `query`, and for scoring `relevant` and perhaps `alternatives`."""
+    queries = []
+    for where, row in read_rows(path, "query"):
+        relevant, alternatives = row.get("relevant", []), row.get("alternatives", {})
+        if not is_ids(relevant):
+            raise WirebookError(f'{where}: "relevant" must be a list of ids, such as ["server/name"].')
+        if not isinstance(alternatives, dict) or not all(map(is_ids, alternatives.values())):
+            raise WirebookError(f'{where}: "alternatives" must map an id to a list of ids.')
+        queries.append(Query(row["query"], relevant, alternatives))
+    return queries
+
+
+def is_ids(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def read_rows(path: Path, *required: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each line's object, with the words that say where it stands."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise WirebookError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
+            raise WirebookError(f"{where}: not JSON ({cause}). Put one whole object on each line.") from None
+        for key in required:
+            if not isinstance(row, dict) or not isinstance(row.get(key), str):
+                raise WirebookError(f'{where}: expected an object with the text field "{key}".')
+        yield where, row

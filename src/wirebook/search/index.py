@@ -1,0 +1,57 @@
+"""The tools in memory, one row each: their terms, their vectors and their exact names."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from wirebook.search.documents import fields, passages
+from wirebook.search.lexical import FieldTerms, LexicalIndex, field_terms
+from wirebook.search.model import Vectors, unit
+from wirebook.search.tools import Tool
+from wirebook.search.vectors import VectorSource
+
+NAME_SHARE = 0.3  # of a tool's vector; the rest comes from its whole text
+
+
+class Index:
+    """The set of tools is fixed. Their vectors arrive later, through `embed`."""
+
+    def __init__(self, tools: Sequence[Tool], earlier: "Index | None" = None) -> None:
+        self.tools = tools
+        self._terms: dict[Tool, FieldTerms] = {}
+        self._named: defaultdict[str, list[int]] = defaultdict(list)
+        known = earlier._terms if earlier else {}
+        for row, tool in enumerate(tools):
+            self._terms[tool] = known.get(tool) or field_terms(fields(tool))
+            for name in (tool.name, tool.id, f"{tool.server}__{tool.name}"):
+                self._named[name].append(row)
+        self.lexical = LexicalIndex([self._terms[tool] for tool in tools])
+        self.embedded = np.zeros(len(tools), dtype=bool)
+        self.vectors: Vectors | None = None
+        if earlier is not None:
+            self._keep_vectors(earlier)
+
+    def named(self, name: str) -> list[int]:
+        return self._named.get(name, [])
+
+    def missing(self) -> list[int]:
+        """The rows that have no vector yet."""
+        return list(np.flatnonzero(~self.embedded).tolist())
+
+    def embed(self, rows: list[int], source: VectorSource) -> None:
+        texts = [text for row in rows for text in passages(fields(self.tools[row]))]
+        both = source.get(texts)
+        self._set_vectors(rows, unit(NAME_SHARE * both[0::2] + (1 - NAME_SHARE) * both[1::2]))
+
+    def _set_vectors(self, rows: list[int], vectors: Vectors) -> None:
+        if self.vectors is None:
+            self.vectors = np.zeros((len(self.tools), vectors.shape[1]), dtype=np.float32)
+        self.vectors[rows] = vectors
+        self.embedded[rows] = True  # last, so that a search in another thread never trusts half a row
+
+    def _keep_vectors(self, earlier: "Index") -> None:
+        done = {earlier.tools[row]: row for row in np.flatnonzero(earlier.embedded).tolist()}
+        kept = [row for row, tool in enumerate(self.tools) if tool in done]
+        if kept and earlier.vectors is not None:
+            self._set_vectors(kept, earlier.vectors[[done[self.tools[row]] for row in kept]])

@@ -1,0 +1,141 @@
+"""The catalog on disk: one SQLite file that several processes may share.
+
+Nothing in it is edited in place. A listing is filed under its server's name and identity, and a
+vector under a hash of its model and text, so two writers can only ever agree or miss each other.
+Everything in it can be made again, which is why a damaged file is set aside and not repaired.
+"""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import apsw
+from filelock import FileLock
+
+from wirebook.errors import WirebookError
+from wirebook.search.tools import Definition
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+BUSY_TIMEOUT_MS = 10_000  # another process's write takes milliseconds; this allows for a stalled disk
+# The oldest rows make way beyond these, so that years of changing servers cannot fill a disk.
+MAX_LISTINGS = 10_000
+MAX_VECTORS = 200_000  # two for each of 100,000 tools
+
+SCHEMA = f"""
+CREATE TABLE listings (
+    server TEXT NOT NULL, identity BLOB NOT NULL, tools TEXT NOT NULL, UNIQUE (server, identity)
+);
+CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, vector BLOB NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, json.JSONDecodeError, UnicodeDecodeError)
+
+
+def digest(*parts: str) -> bytes:
+    return hashlib.sha256(json.dumps(parts).encode()).digest()
+
+
+class Store:
+    def __init__(self, path: Path, report: Callable[[str], None]) -> None:
+        self.path = path
+        self._report = report
+        self._lock = threading.Lock()
+        self._db: apsw.Connection | None = None
+
+    def read_listing(self, server: str, identity: str) -> list[Definition] | None:
+        def read(db: apsw.Connection) -> list[Definition] | None:
+            sql = "SELECT tools FROM listings WHERE server = ? AND identity = ?"
+            text = db.execute(sql, (server, digest(identity))).get
+            return None if text is None else list(json.loads(text))
+
+        return self._run(read)
+
+    def write_listing(self, server: str, identity: str, definitions: list[Definition]) -> None:
+        row = (server, digest(identity), json.dumps(definitions, separators=(",", ":")))
+
+        def write(db: apsw.Connection) -> None:
+            with db:
+                db.execute("INSERT OR REPLACE INTO listings VALUES (?, ?, ?)", row)
+                db.execute("DELETE FROM listings WHERE rowid <= last_insert_rowid() - ?", (MAX_LISTINGS,))
+
+        self._run(write)
+
+    def read_vectors(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        wanted = [(key,) for key in keys]
+        sql = "SELECT key, vector FROM vectors WHERE key = ?"
+        return self._run(lambda db: dict(db.executemany(sql, wanted)))
+
+    def write_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
+        def write(db: apsw.Connection) -> None:
+            with db:
+                db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
+                db.execute("DELETE FROM vectors WHERE rowid <= last_insert_rowid() - ?", (MAX_VECTORS,))
+
+        if vectors:
+            self._run(write)
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _run(self, action: Callable[[apsw.Connection], T]) -> T:
+        with self._lock:
+            try:
+                try:
+                    if self._db is None:
+                        with self._file_lock():
+                            self._db = self._connect()
+                    return action(self._db)
+                except DAMAGE:
+                    return self._recover(action)
+            except (apsw.Error, OSError) as error:
+                raise WirebookError(
+                    f"cannot use {self.path} ({error}). Check that its folder is writable and has room."
+                ) from error
+
+    def _recover(self, action: Callable[[apsw.Connection], T]) -> T:
+        with self._file_lock():
+            self._disconnect()
+            try:  # another process may have replaced the file while we waited for the lock
+                self._db = self._connect()
+                return action(self._db)
+            except DAMAGE:
+                self._disconnect()
+            aside = self.path.replace(f"{self.path}.damaged")
+            for suffix in ("-wal", "-shm"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            self._report(f"{self.path} was damaged. It is now {aside.name}, and a new one is being built.")
+            self._db = self._connect()
+            return action(self._db)
+
+    def _file_lock(self) -> FileLock:
+        """Held while the file is created or replaced, which SQLite's own locks do not cover."""
+        return FileLock(f"{self.path}.lock", timeout=BUSY_TIMEOUT_MS / 1000)
+
+    def _connect(self) -> apsw.Connection:
+        db = apsw.Connection(str(self.path))
+        try:
+            db.set_busy_timeout(BUSY_TIMEOUT_MS)
+            version = db.pragma("user_version")
+            if version > FORMAT_VERSION:
+                raise WirebookError(f"{self.path} is from a newer Wirebook. Upgrade, or delete the file.")
+            db.pragma("journal_mode", "wal")  # readers never wait for a writer
+            db.pragma("synchronous", "normal")  # a power cut may lose the last write, never the file
+            if version == 0:
+                with db:
+                    db.execute(SCHEMA)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _disconnect(self) -> None:
+        if self._db is not None:
+            self._db.close()
+            self._db = None
