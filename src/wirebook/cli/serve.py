@@ -1,0 +1,60 @@
+"""`wirebook serve NAME`: run one of the book's servers."""
+
+import argparse
+import importlib
+from types import ModuleType
+
+from wirebook.hosting.options import add_options, options_from
+
+SERVERS = {
+    "reference": "the book's worked answer: three tools and a skill",
+    "worse": "the reference server, lying on the wire",
+    "conformance": "the fixtures that the official conformance suite asks for",
+    "files": "files, confined to the folders that you name",
+    "terminal": "shell commands",
+    "web": "web search, and pages as text",
+    "scaffold": "plans, reviews and writes new projects",
+    "issuer": "a small OAuth issuer, for teaching only",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "servers:\n" + "".join(f"  {name:<13}{summary}\n" for name, summary in SERVERS.items())
+    parser.add_argument("name", metavar="NAME", choices=SERVERS, help="one of the servers below")
+    own = parser.add_argument(
+        "own", metavar="...", nargs=argparse.REMAINDER, help="its own arguments: see `serve NAME --help`"
+    )
+    own.required = False
+    add_options(parser)
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(
+        "wirebook.scaffold.server" if name == "scaffold" else f"wirebook.servers.{name}"
+    )
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    """All the arguments of one server."""
+    module = load(name)
+    parser = argparse.ArgumentParser(prog=f"wirebook serve {name}", description=f"Serves {SERVERS[name]}.")
+    if hasattr(module, "add_arguments"):
+        module.add_arguments(parser)
+    if hasattr(module, "build"):
+        add_options(parser)
+    return parser
+
+
+def run(args: argparse.Namespace) -> int:
+    from wirebook.hosting.run import serve
+
+    # Only now is it known which server's arguments apply, so the rest of the line is parsed here.
+    module = load(args.name)
+    args = parser_for(args.name).parse_args(args.own, args)
+    if hasattr(module, "build"):
+        options = options_from(args)
+        serve(module.build(args), options)
+    else:
+        module.serve(args)  # the issuer speaks OAuth and not MCP, so it runs itself
+    return 0

@@ -1,0 +1,68 @@
+"""The Streamable HTTP transport: the SDK's endpoint at /mcp, and what stands in front of it.
+
+/healthz, /readyz   answered first, since a load balancer's probe has no token and any Host
+Guard               Host and Origin
+Authorization       only with an issuer: the token, its scopes, the caller's rate
+/mcp                both eras, told apart by the MCP-Protocol-Version header
+"""
+
+import sys
+from urllib.parse import urlsplit
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
+from wirebook.hosting.hosted import Hosted
+from wirebook.hosting.options import MAX_MESSAGE_BYTES, Options, refuse_unsafe
+from wirebook.hosting.store import StoreUnavailable, shared_store
+
+PATH = "/mcp"
+
+
+async def serve_http(hosted: Hosted, options: Options) -> None:
+    """Serve until the process is asked to stop, then finish the calls in flight."""
+    refuse_unsafe(options)
+    with listen(options.host, options.port) as listener:
+        url = url_of(listener) + PATH
+        endpoint = StreamableHTTPSessionManager(hosted.server, max_request_body_size=MAX_MESSAGE_BYTES)
+        app = _build_app(endpoint.handle_request, hosted, options, options.public_url or url)
+        async with endpoint.run():
+            print(f"Serving {hosted.server.name} at {url}", file=sys.stderr, flush=True)
+            await serve_app(app, listener)
+
+
+def _build_app(endpoint: ASGIApp, hosted: Hosted, options: Options, public_url: str) -> ASGIApp:
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        found = scope["type"] == "http" and scope["path"].rstrip("/") == PATH
+        app = endpoint if found else PlainTextResponse(f"Not found. The MCP endpoint is {PATH}.", 404)
+        await app(scope, receive, send)
+
+    inner: ASGIApp = route
+    if options.issuer is not None:
+        from wirebook.hosting.authorization import Authorization  # only now is a JWT library needed
+
+        inner = Authorization(route, options, public_url, hosted.optional_scopes)
+    guarded = Guard(inner, hosts=[urlsplit(public_url).hostname or ""], origins=options.origins)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/healthz":
+            await JSONResponse({"status": "ok"})(scope, receive, send)
+        elif scope["path"] == "/readyz":
+            await (await _readiness(hosted))(scope, receive, send)
+        else:
+            await guarded(scope, receive, send)
+
+    return hosted.wrap_app(app) if hosted.wrap_app else app
+
+
+async def _readiness(hosted: Hosted) -> Response:
+    try:
+        await shared_store().get("health", "probe")
+        reason = hosted.unready()
+    except StoreUnavailable:
+        reason = "the store is unavailable"  # anyone may ask, so its address stays out of the answer
+    if reason is None:
+        return JSONResponse({"status": "ready"})
+    return JSONResponse({"status": "not ready", "reason": reason}, 503)

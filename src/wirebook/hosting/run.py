@@ -1,0 +1,50 @@
+"""Running a server on whichever transport was asked for. A file that ends with
+
+    if __name__ == "__main__":
+        main(server)
+
+takes the same flags as `wirebook serve`.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from mcp.server import Server
+
+from wirebook.errors import WirebookError
+from wirebook.hosting import lifecycle
+from wirebook.hosting.hosted import Hosted
+from wirebook.hosting.options import Options, add_options, options_from
+from wirebook.hosting.stdio import serve_stdio
+
+
+async def serve_async(server: Server[Any] | Hosted, options: Options) -> None:
+    """Serve in a loop that is already running, until the client leaves or a stop is requested."""
+    hosted = server if isinstance(server, Hosted) else Hosted(server)
+    if hosted.notifications is not None:
+        # The SDK's HTTP sessions call this method with no arguments, and offer no other way in.
+        handshake = partial(hosted.server.create_initialization_options, hosted.notifications)
+        hosted.server.create_initialization_options = handshake  # type: ignore[method-assign]
+    if options.http:
+        from wirebook.hosting.http import serve_http
+
+        await serve_http(hosted, options)
+    else:
+        await serve_stdio(hosted.server, hosted.wrap_lines)
+
+
+def serve(server: Server[Any] | Hosted, options: Options) -> None:
+    lifecycle.run(lambda: serve_async(server, options))
+
+
+def main(server: Server[Any] | Hosted, argv: Sequence[str] | None = None) -> None:
+    """Read the command line, and serve as it says."""
+    parser = argparse.ArgumentParser(description="An MCP server.")
+    add_options(parser)
+    try:
+        serve(server, options_from(parser.parse_args(argv)))
+    except WirebookError as error:
+        sys.exit(f"{parser.prog}: {error}")
