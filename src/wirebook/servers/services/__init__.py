@@ -1,0 +1,51 @@
+"""The book's catalog: made-up services with realistic tools, and a stand-in server that offers them.
+
+`tools.jsonl` holds the tools. `queries.jsonl` holds requests with the tools that each one needs, or
+none where nothing fits. Both were written by a model, before the search was tuned.
+"""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from wirebook.errors import WirebookError
+
+Json = dict[str, Any]
+
+TOOLS = Path(__file__).with_name("tools.jsonl")
+QUERIES = Path(__file__).with_name("queries.jsonl")
+
+EVERY_SERVICE = "all"  # as a name: one process that offers every tool, each named `service_tool`
+
+
+def read_services(catalog: Path = TOOLS) -> dict[str, list[Json]]:
+    """Each service's tools, as `tools/list` gives them."""
+    services: dict[str, list[Json]] = {}
+    try:
+        with catalog.open(encoding="utf-8-sig") as lines:
+            for row in map(json.loads, filter(str.strip, lines)):
+                tool = {"name": row["name"], "inputSchema": {"type": "object"}, **row}
+                services.setdefault(tool.pop("server"), []).append(tool)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise WirebookError(
+            f'{catalog} is not a catalog. It must be UTF-8, with a JSON object of "server" and "name" a line.'
+        ) from None
+    return services
+
+
+def mcp_servers(
+    names: Iterable[str] | None = None, *, catalog: Path = TOOLS, calls: Path | None = None
+) -> dict[str, Json]:
+    """The `mcpServers` entries that start these services, or all of them, one process each.
+
+    With `calls`, every call that a service accepts is appended to that file as a line of JSON.
+    """
+    options = [] if catalog == TOOLS else ["--catalog", str(catalog.resolve())]
+    if calls is not None:
+        options += ["--calls", str(calls.resolve())]
+    return {
+        name: {"command": sys.executable, "args": ["-m", __name__, *options, "--", name]}
+        for name in (read_services(catalog) if names is None else names)
+    }
