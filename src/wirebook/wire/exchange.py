@@ -102,7 +102,7 @@ class Exchange:
         with self.link.transcript.changed:
             self.link.transcript.record(frame)
             self.frames.append(frame)
-            if not frame.sent and frame.is_response and self.answer is None:
+            if not frame.sent and frame.is_response and self.answer is None and not self.failure:
                 self.answer = frame.message
 
     def end(self, failure: WireError | None = None) -> None:

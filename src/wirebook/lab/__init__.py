@@ -1,0 +1,41 @@
+"""What lessons import: start any MCP server, talk to it, and see the bytes.
+
+>>> from wirebook import lab
+>>> server = lab.start("reference")
+>>> server.call("echo", message="hello")  # in a notebook, the exchange displays itself
+"""
+
+from wirebook.lab.charts import bar_chart, chart, figure, line_chart
+from wirebook.lab.exercises import check
+from wirebook.lab.launch import fetch, start, stop_all
+from wirebook.lab.scratch import folder, home, write
+from wirebook.lab.server import Exchange, Server
+from wirebook.lab.views.code import code, source
+from wirebook.lab.views.diagram import diagram, steps
+from wirebook.lab.views.messages import pretty, show
+from wirebook.lab.views.table import table
+from wirebook.lab.views.tokens import short
+
+__all__ = [
+    "Exchange",
+    "Server",
+    "bar_chart",
+    "chart",
+    "check",
+    "code",
+    "diagram",
+    "fetch",
+    "figure",
+    "folder",
+    "home",
+    "line_chart",
+    "pretty",
+    "short",
+    "show",
+    "source",
+    "start",
+    "steps",
+    "stop_all",
+    "table",
+    "write",
+]

@@ -1,0 +1,47 @@
+"""The checks behind the exercises: `exercise_2` in `chapter07.py` judges exercise 7.2.
+
+A check takes the reader's answer and says, with `expect`, the first thing that is still wrong.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from wirebook.errors import WirebookError
+from wirebook.lab.views.tokens import tidy
+from wirebook.lab.views.view import View, escape
+
+
+class Unsolved(Exception):
+    """What is still wrong with an answer, in words that point the way."""
+
+
+def expect(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Unsolved(otherwise)
+
+
+def check(exercise: str, *answer: Any) -> View:
+    """Judge an answer to an exercise, such as "7.2". It never raises, so Run All goes on past it."""
+    judge = _find(exercise)
+    try:
+        judge(*answer)
+    except Unsolved as unsolved:
+        return _verdict(f"✗ Not yet. {unsolved}", "wb-failed")
+    except Exception as error:  # the reader's code is running, and may fail in any way
+        return _verdict(f"✗ Not yet. Trying your answer raised {type(error).__name__}: {error}", "wb-failed")
+    return _verdict(f"✓ Solved. Exercise {exercise} is right.", "wb-received")
+
+
+def _find(exercise: str) -> Callable[..., None]:
+    chapter, _, number = exercise.partition(".")
+    try:
+        module = importlib.import_module(f"{__name__}.chapter{chapter:0>2}")
+        judge: Callable[..., None] = getattr(module, f"exercise_{number}")
+    except (ModuleNotFoundError, AttributeError) as error:
+        raise WirebookError(f"there is no exercise {exercise!r}") from error
+    return judge
+
+
+def _verdict(text: str, tone: str) -> View:
+    return View(tidy(text), f'<div class="wb-frame {tone}">{escape(text)}</div>')

@@ -1,0 +1,102 @@
+"""Turns whatever names a server into a running one: a name, a module, a file, a command or a URL."""
+
+import atexit
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from wirebook.errors import WirebookError
+from wirebook.lab import scratch
+from wirebook.lab.server import Exchange, Server
+from wirebook.wire.children import Child
+from wirebook.wire.client import ANSWER_SECONDS
+from wirebook.wire.link import Headers, Link
+from wirebook.wire.protocol import Era
+from wirebook.wire.stdio import StdioLink
+from wirebook.wire.streamable_http import HttpLink
+from wirebook.wire.transcript import Json
+
+Target = str | Path | ModuleType | Sequence[str | Path]
+
+_running: list[Server] = []
+
+
+def start(
+    target: Target,
+    *flags: str | Path,
+    http: bool = False,
+    era: Era | Literal["auto"] = "modern",
+    capabilities: Json | None = None,
+    headers: Headers | None = None,
+    env: Mapping[str, str] | None = None,
+    cwd: str | Path | None = None,
+    name: str = "server",
+    timeout: float = ANSWER_SECONDS,
+) -> Server:
+    """Start a server, or connect to one by URL. It runs until `close()` or the end of this process.
+
+    `capabilities` are the client's: by default it can fill in forms. `era="legacy"` shakes hands
+    first, and `"auto"` asks the server. With `http=True` the server must log its URL on stderr.
+    """
+    if era not in ("modern", "legacy", "auto"):
+        raise WirebookError(f"era is 'modern', 'legacy' or 'auto', not {era!r}")
+    link: Link
+    child = None
+    if not (isinstance(target, str) and "://" in target):
+        command = command_for(target, *flags, http=http)
+        # Neither the reader's home nor their usual transport may leak into a lesson.
+        transport = "http" if http else "stdio"
+        defaults = {"WIREBOOK_HOME": str(scratch.home()), "MCP_TRANSPORT": transport}
+        child = Child(command, env={**defaults, **(env or {})}, cwd=cwd)
+    try:
+        if child and not http:
+            link = StdioLink(child, name=name)
+        else:
+            url = child.wait_for_url(timeout) if child else str(target)
+            link = HttpLink(url, headers=headers, child=child, name=name)
+        declared: Json = {"elicitation": {}} if capabilities is None else capabilities
+        server = Server(link, capabilities=declared, timeout=timeout)
+        if era == "auto":
+            server.detect_era()
+        elif era == "legacy":
+            server.initialize().result  # noqa: B018 - raises if the handshake is refused
+    except BaseException:
+        if child:
+            child.kill()
+        raise
+    _running.append(server)
+    return server
+
+
+def command_for(target: Target, *flags: str | Path, http: bool = False) -> list[str]:
+    """The command line for a target. A command given as a list is run just as it is."""
+    extra = [str(flag) for flag in flags]
+    if isinstance(target, ModuleType):
+        command = [sys.executable, "-m", target.__name__]
+    elif isinstance(target, Path) or (isinstance(target, str) and target.endswith(".py")):
+        command = [sys.executable, str(Path(target).resolve())]
+    elif isinstance(target, str):
+        if not target.isidentifier():
+            raise WirebookError(f"give a command as a list of words, such as {target.split()!r}")
+        subcommand = [target] if target == "gateway" else ["serve", target]
+        command = [sys.executable, "-m", "wirebook", *subcommand]
+    else:
+        return [*map(str, target), *extra]
+    return [*command, *(["--http", "--port", "0"] if http else []), *extra]
+
+
+def fetch(
+    method: str, url: str, *, body: bytes = b"", headers: Headers | None = None, name: str = "server"
+) -> Exchange:
+    """One plain HTTP request, displayed like any exchange. Redirects are shown, not followed."""
+    exchange = Server(HttpLink(url, name=name)).fetch(method, body=body, headers=headers)
+    return exchange.wait()
+
+
+@atexit.register
+def stop_all() -> None:
+    """Stop every server that the lab has started."""
+    while _running:
+        _running.pop().close()
