@@ -1,0 +1,97 @@
+"""Finding the book's folder, and laying the packaged book out in one without harming a reader's edits."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import wirebook
+from wirebook.errors import WirebookError
+
+SOURCES = ("_config.yml", "_toc.yml", "book", "lessons")
+DEFAULT_FOLDER = "wirebook-book"
+
+# Holds the digest of each file as it was laid out. A file that still matches was never edited.
+RECORD = ".wirebook-layout.json"
+RECORD_VERSION = 1
+
+
+def packaged_book() -> Path:
+    """The sources that came with this installation: in the wheel, or in the checkout that it runs from."""
+    package = Path(wirebook.__file__).parent
+    in_wheel = package / "packaged_book"
+    return in_wheel if in_wheel.is_dir() else package.parents[1]
+
+
+def source_files(folder: Path) -> Iterator[Path]:
+    """The files that make the book, relative to its folder. Checkpoints and caches are left out."""
+    for name in SOURCES:
+        top = folder / name
+        for path in sorted(top.rglob("*")) if top.is_dir() else [top]:
+            relative = path.relative_to(folder)
+            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in relative.parts):
+                yield relative
+
+
+def is_checkout(folder: Path) -> bool:
+    return (folder / "_toc.yml").is_file() and (folder / "src" / "wirebook").is_dir()
+
+
+def choose_folder(chosen: Path | None) -> Path:
+    """The chosen folder; else this one if it is the book's or is empty; else a new one inside it."""
+    if chosen is not None:
+        return chosen.expanduser().resolve()
+    here = Path.cwd()
+    is_empty = all(entry.name.startswith(".") for entry in here.iterdir())
+    return here if is_empty or is_checkout(here) or (here / RECORD).is_file() else here / DEFAULT_FOLDER
+
+
+def lay_out(folder: Path, packaged: Path) -> list[Path]:
+    """Bring a folder up to date with the packaged book. Returns the edited files, which stay as they are."""
+    if is_checkout(folder):
+        return []
+    _refuse_another_book(folder)
+    digests = _read_record(folder / RECORD)
+    edited = []
+    for name in source_files(packaged):
+        content = (packaged / name).read_bytes()
+        target = folder / name
+        present = _digest(target.read_bytes()) if target.exists() else None
+        if present not in (None, digests.get(name.as_posix()), _digest(content)):
+            edited.append(name)
+            continue
+        if present != _digest(content):
+            replace_file(target, content)
+        digests[name.as_posix()] = _digest(content)
+    record = {"version": RECORD_VERSION, "files": digests}
+    replace_file(folder / RECORD, json.dumps(record, indent=1).encode())
+    return edited
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write beside the file and rename, so that a full disk or Ctrl-C never leaves half of one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _refuse_another_book(folder: Path) -> None:
+    if folder.is_file():
+        raise WirebookError(f"{folder} is a file. Name a folder for the book.")
+    config = folder / "_config.yml"
+    if config.is_file() and not (folder / RECORD).exists() and b"wirebook" not in config.read_bytes():
+        raise WirebookError(f"{folder} holds another site's _config.yml. Name an empty folder for the book.")
+
+
+def _read_record(path: Path) -> dict[str, str]:
+    """Without a readable record, every file that differs counts as edited: the safe way to be wrong."""
+    try:
+        record = json.loads(path.read_bytes())
+        return dict(record["files"]) if record["version"] == RECORD_VERSION else {}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
