@@ -1,0 +1,80 @@
+"""The web server's two tools."""
+
+import argparse
+from ipaddress import ip_network
+from typing import Any
+
+import anyio
+from ddgs import DDGS
+from ddgs.exceptions import DDGSException
+from mcp.server import Server
+from mcp_types import ToolAnnotations
+
+from wirebook.hosting.tools import Toolbox, ToolError
+from wirebook.servers.web.fetching import Fetcher, Network
+from wirebook.servers.web.reading import as_text
+
+PART_CHARACTERS = 20_000  # about 5,000 tokens: most articles whole, and no context flooded
+MAX_RESULTS = 20
+HINTS = ToolAnnotations(read_only_hint=True, open_world_hint=True)
+
+
+def network(text: str) -> Network:
+    return ip_network(text, strict=False)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow",
+        type=network,
+        action="append",
+        default=[],
+        metavar="NETWORK",
+        help="a private address or range to permit, such as 127.0.0.1 or 10.0.0.0/8; may be repeated",
+    )
+
+
+def build(args: argparse.Namespace) -> Server[Any]:
+    fetcher = Fetcher(args.allow)
+    tools = Toolbox()
+
+    @tools.tool(
+        {
+            "query": {"type": "string", "minLength": 1},
+            "limit": {"type": "integer", "minimum": 1, "maximum": MAX_RESULTS, "default": 5},
+        },
+        hints=HINTS,
+    )
+    def search_web(query: str, limit: int = 5) -> str:
+        """Search the web. Returns the title, URL and an excerpt of each result."""
+        try:
+            results = DDGS().text(query, max_results=int(limit))
+        except DDGSException as error:
+            raise ToolError(f"The search gave nothing: {error}") from None
+        return "\n\n".join(f"{each.get('title')}\n{each.get('href')}\n{each.get('body')}" for each in results)
+
+    @tools.tool(
+        {
+            "url": {"type": "string", "description": "An http or https URL."},
+            "start": {
+                "type": "integer",
+                "minimum": 0,
+                "description": "Character to go on from, in a long page.",
+            },
+        },
+        hints=HINTS,
+    )
+    async def fetch_url(url: str, start: int = 0) -> str:
+        """Download a web page and return its text as Markdown."""
+        text = await anyio.to_thread.run_sync(as_text, await fetcher.fetch(url), abandon_on_cancel=True)
+        return part_of(text, int(start))
+
+    return tools.server("wirebook-web")
+
+
+def part_of(text: str, start: int) -> str:
+    end = start + PART_CHARACTERS
+    more = (
+        f"\n\n[{len(text) - end:,} more characters. Call again with start={end}.]" if end < len(text) else ""
+    )
+    return text[start:end] + more or f"(nothing here: the page has {len(text):,} characters of text)"
