@@ -4,6 +4,7 @@ import argparse
 import ipaddress
 import math
 import os
+import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -15,6 +16,8 @@ DEFAULT_RATE_LIMIT = 600  # requests a minute for each caller: ten a second, far
 
 # The largest message that a server accepts on either transport. A 10 MB file fits, in base64.
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+
+SCOPE = re.compile(r"[!#-\[\]-~]+")  # RFC 6749, section 3.3
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def options_from(args: argparse.Namespace) -> Options:
     options = Options(
         http=True,
         host=(args.host or setting("WIREBOOK_HOST") or DEFAULT_HOST).strip("[]"),
-        port=_number("port", args.port or setting("WIREBOOK_PORT"), DEFAULT_PORT, most=65_535),
+        port=port_from(args.port or setting("WIREBOOK_PORT"), DEFAULT_PORT),
         origins=tuple(args.allow_origin or setting("WIREBOOK_ORIGINS", "").split()),
         issuer=_secure_url("issuer", args.issuer or setting("WIREBOOK_ISSUER")),
         public_url=_secure_url("public URL", args.public_url or setting("WIREBOOK_PUBLIC_URL")),
@@ -79,6 +82,9 @@ def refuse_unsafe(options: Options) -> None:
                 f"Serving at {host} would let anyone who can reach it run these tools. "
                 f"Turn authorization on with --issuer, or stay on {DEFAULT_HOST}."
             )
+    for scope in options.scopes:
+        if not SCOPE.fullmatch(scope):
+            raise WirebookError(f"{scope!r} is not a scope: use printable ASCII, with no quote or backslash.")
     if options.scopes and options.issuer is None:
         raise WirebookError("A scope can only be checked in a token. Name its issuer with --issuer.")
     if not is_loopback(options.host) and options.public_url is None:
@@ -103,6 +109,10 @@ def is_secure(url: str) -> bool:
     return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))
 
 
+def port_from(text: str | None, default: int) -> int:
+    return _number("port", text, default, most=65_535)
+
+
 def _wants_http(args: argparse.Namespace) -> bool:
     if args.stdio or args.http or args.port or args.host:
         return not args.stdio
@@ -121,7 +131,7 @@ def _number(name: str, text: str | None, default: int, most: int = 1_000_000_000
 
 
 def _secure_url(name: str, url: str | None) -> str | None:
-    if url and not is_secure(url):
+    if url and not (is_secure(url) and SCOPE.fullmatch(url)):  # it has to fit in a header too
         raise WirebookError(f"The {name} must be an https:// URL (or http:// on loopback), not {url!r}.")
     return url or None
 

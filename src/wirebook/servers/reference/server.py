@@ -9,8 +9,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mcp.extensions.skills.server import Skills
-from mcp.server import Server, apply_extensions
+from mcp.server import Server
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, ElicitResult
 
@@ -19,6 +18,7 @@ from wirebook.hosting.asking import Question, ask
 from wirebook.hosting.callers import Context
 from wirebook.hosting.options import seconds
 from wirebook.hosting.sealing import DEFAULT_LIFETIME, Seals
+from wirebook.hosting.skills import add_skills
 from wirebook.hosting.tools import READ_ONLY, STAMP, Toolbox
 
 NAME = "wirebook-reference"
@@ -85,8 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def build(args: argparse.Namespace) -> Server[Any]:
     tools = declare_tools(Seals(NAME, lifetime=getattr(args, "confirm_within", DEFAULT_LIFETIME)))
-    server = tools.server(NAME, instructions=INSTRUCTIONS)
-    apply_extensions(server, [Skills(SKILLS)])
     # The only resources are the skill's files, which are as public and as steady as the tools.
-    server.cache_hints |= dict.fromkeys(["skills/list", "skills/get", "resources/read"], STAMP)
+    server = tools.server(NAME, instructions=INSTRUCTIONS, cache_hints={"resources/read": STAMP})
+    add_skills(server, SKILLS)
     return server
