@@ -1,0 +1,42 @@
+"""`wirebook gateway [CONFIG]`: put all your MCP servers behind two tools."""
+
+import argparse
+import dataclasses
+import logging
+import os
+from pathlib import Path
+
+from wirebook.hosting.options import add_options, options_from
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "config",
+        metavar="CONFIG",
+        nargs="?",
+        type=Path,
+        help="default: config.json in Wirebook's home folder",
+    )
+    add_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from wirebook.gateway.config import RedactingFormatter, expand, load_config
+
+    config, options = load_config(args.config), options_from(args)
+    if args.rate_limit is None and "WIREBOOK_RATE_LIMIT" not in os.environ:
+        options = dataclasses.replace(options, rate_limit=config.rate_limit_per_minute)
+    if config.state_store:  # so that readiness and rate limits use the store that the gates use
+        os.environ["WIREBOOK_STORE"] = expand(config.state_store)
+
+    to_stderr = logging.StreamHandler()
+    to_stderr.setFormatter(RedactingFormatter("wirebook: %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[to_stderr])
+    for warning in config.warnings:
+        logging.warning("%s", warning)
+
+    from wirebook.cli.faces import serve_gateway
+    from wirebook.hosting import lifecycle
+
+    lifecycle.run(lambda: serve_gateway(config, options))
+    return 0

@@ -1,0 +1,119 @@
+"""Every upstream's tools, by the names that a model sees.
+
+A list of tools takes one road in, whether it comes from the last run or from a live upstream: it
+is named, reviewed by the quarantine, and only then made findable. Lookup is one dictionary, so a
+call costs the same among 30,000 tools as among three.
+"""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+
+from wirebook import search
+from wirebook.gateway.events import Events
+from wirebook.gateway.quarantine import Quarantine
+from wirebook.gateway.rules import Rules
+from wirebook.gateway.tools import Tool
+from wirebook.gateway.types import Json
+from wirebook.gateway.upstreams import Upstream
+
+log = logging.getLogger(__name__)
+
+
+class Catalog:
+    def __init__(self, index: search.Catalog, quarantine: Quarantine, rules: Rules, events: Events) -> None:
+        self._index = index
+        self._quarantine = quarantine
+        self._rules = rules
+        self._events = events
+        self._by_name: dict[str, Tool] = {}
+        self._by_server: dict[str, dict[str, Tool]] = {}
+        self._adopted: dict[str, dict[str, Json]] = {}  # each upstream's `tools`, as last taken in
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.pinned: dict[str, Tool] = {}
+        self.quarantined: list[Tool] = []
+
+    def get(self, name: str) -> Tool | None:
+        return self._by_name.get(name)
+
+    def all(self) -> list[Tool]:
+        return [self._by_name[name] for name in sorted(self._by_name)]
+
+    def of_server(self, server: str) -> dict[str, Tool]:
+        """By their bare names."""
+        return self._by_server.get(server, {})
+
+    def has_heard_of(self, server: str) -> bool:
+        return server in self._by_server
+
+    def is_current(self, upstream: Upstream) -> bool:
+        # An upstream replaces its dictionary when anything in it changes, so identity is enough.
+        return self._adopted.get(upstream.name) is upstream.tools
+
+    async def restore(self, upstream: Upstream) -> None:
+        """A warm start: take the tools that this upstream had last time, until it speaks for itself."""
+        async with self._turns[upstream.name]:
+            if self.has_heard_of(upstream.name):
+                return
+            stored = await asyncio.to_thread(self._index.restore, upstream.name, upstream.spec.fingerprint)
+            if stored is not None:
+                self._publish(upstream.name, await self._review(upstream.name, stored))
+
+    async def adopt(self, upstream: Upstream) -> None:
+        """Take in the tools that the upstream lists now."""
+        async with self._turns[upstream.name]:
+            while not self.is_current(upstream):
+                listed, server = upstream.tools, upstream.name
+                tools = await self._review(server, listed.values())
+                await asyncio.to_thread(
+                    self._index.replace, server, listed.values(), upstream.spec.fingerprint
+                )
+                self._adopted[server] = listed
+                self._publish(server, tools)
+
+    async def review_again(self, server: str) -> None:
+        """After a decision about one of its tools, which may have been made in another process."""
+        async with self._turns[server]:
+            await self._quarantine.review(server, self.of_server(server).values())
+            self._publish(server, self.of_server(server))
+
+    async def drop(self, server: str) -> None:
+        async with self._turns[server]:
+            self._index.remove(server)
+            self._adopted.pop(server, None)
+            self._publish(server, {})
+            del self._by_server[server]
+
+    def follow(self, rules: Rules) -> None:
+        self._rules = rules
+        self.pinned = {tool.name: tool for tool in self.all() if rules.pinned.cover(tool)}
+
+    async def _review(self, server: str, definitions: Iterable[Json]) -> dict[str, Tool]:
+        known = self.of_server(server)
+
+        def as_tool(definition: Json) -> Tool:
+            old = known.get(definition["name"])
+            return old if old is not None and old.definition is definition else Tool(server, definition)
+
+        tools = await asyncio.to_thread(lambda: list(map(as_tool, definitions)))
+        await self._quarantine.review(server, tools)
+        return {tool.bare_name: tool for tool in tools}
+
+    def _publish(self, server: str, tools: dict[str, Tool]) -> None:
+        for old in self.of_server(server).values():
+            del self._by_name[old.name]
+        named = {}
+        for tool in tools.values():
+            if self._by_name.setdefault(tool.name, tool) is tool:
+                named[tool.bare_name] = tool
+            else:  # it has copied the digest in another tool's name
+                log.warning("%r of %s is left out: the name %s is taken.", tool.bare_name, server, tool.name)
+        self._by_server[server] = named
+
+        pinned = [tool for tool in self.pinned.values() if tool.server != server]
+        pinned += filter(self._rules.pinned.cover, named.values())
+        self.pinned = {tool.name: tool for tool in sorted(pinned, key=lambda tool: tool.name)}
+        self.quarantined = [tool for tool in self.quarantined if tool.server != server]
+        self.quarantined += [tool for tool in named.values() if tool.quarantined]
+        self._events.emit("catalog", server=server)

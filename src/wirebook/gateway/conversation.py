@@ -1,0 +1,178 @@
+"""One model's view of the gateway: the two meta-tools, and the working set behind them.
+
+This conversation keeps its set in memory, for a face that can tell its conversations apart: a
+session, or the chat loop. `handles.py` has the one for requests that arrive with nothing but a handle.
+"""
+
+import asyncio
+import difflib
+from functools import partial
+from typing import TYPE_CHECKING
+
+from wirebook.errors import WirebookError
+from wirebook.gateway import meta_tools
+from wirebook.gateway.batch import Batch
+from wirebook.gateway.meta_tools import BATCH_CALL, META_TOOLS, REQUEST_TOOLS
+from wirebook.gateway.names import SEPARATOR
+from wirebook.gateway.pages import READ_PAGE
+from wirebook.gateway.questions import answering
+from wirebook.gateway.results import compact, error_result, text_result
+from wirebook.gateway.tools import Tool
+from wirebook.gateway.types import Ask, Caller, Client, Json, Progress, Resume
+from wirebook.gateway.working_set import CAPACITY, WorkingSet
+from wirebook.hosting.store import StoreUnavailable
+
+if TYPE_CHECKING:
+    from wirebook.gateway.core import Gateway
+
+CARRIED_OVER = 8  # tools from earlier turns that stay when injection changes the list
+NEAREST_NAMES = 3
+
+
+class Conversation:
+    def __init__(self, gateway: "Gateway", caller: Caller, working_set: WorkingSet | None = None) -> None:
+        self.gateway = gateway
+        self.caller = caller
+        self.working_set = WorkingSet() if working_set is None else working_set
+        self.handle: str | None = None
+        self.has_shown_tools = False
+
+    # For a face that builds the model's requests itself
+
+    async def inject(self, prompt: str) -> list[Tool]:
+        """Guess at the tools that a prompt needs. Returns those that are new to the set."""
+        config = self.gateway.config
+        if config.inject_all_tools or not config.semantic_prompt_injection or not prompt.strip():
+            return []
+        found = await self.gateway.search(prompt[: meta_tools.MAX_QUERY_LENGTH], None, self.caller)
+        # Any change to the list costs the provider's cache, and a runner-up is not worth that.
+        if not found or found[0].name in self.working_set or self.gateway.is_pinned(found[0]):
+            return []
+        guesses = [tool for tool in found if not self.gateway.is_pinned(tool)]
+        new = [tool for tool in guesses if tool.name not in self.working_set]
+        self.working_set.keep(CARRIED_OVER)
+        self.working_set.add([tool.name for tool in guesses], asked=False)
+        self.gateway.events.emit("inject", tools=[tool.name for tool in new])
+        return new
+
+    def shown(self) -> list[Tool]:
+        """The pinned tools and then the working set, less whatever has since been hidden."""
+        gateway = self.gateway
+        if gateway.config.inject_all_tools:
+            return gateway.tools(self.caller)
+        tools = gateway.pinned(self.caller)
+        for tool in filter(None, map(gateway.catalog.get, self.working_set.names())):
+            if gateway.may_show(tool, self.caller) and not gateway.is_pinned(tool):
+                tools.append(tool)
+        return tools
+
+    def offered(self) -> list[Json]:
+        if self.gateway.config.inject_all_tools:
+            return [tool.in_full for tool in self.shown()]
+        return meta_tools.definitions(with_handle=False) + [tool.brief for tool in self.shown()]
+
+    def knows(self, name: str) -> bool:
+        is_ours = name in (*META_TOOLS, READ_PAGE) and not self.gateway.config.inject_all_tools
+        return is_ours or self.gateway.catalog.get(name) is not None
+
+    async def call(
+        self, name: str, arguments: Json, ask: Ask | None = None, progress: Progress | None = None
+    ) -> Json:
+        """Run a tool or a meta-tool to its end, putting any questions to `ask`."""
+        elicitation: Json | None = {"form": {}} if ask else None
+        client = Client(self.caller, f"{self.caller.id}/{id(self.working_set)}", elicitation, progress)
+        try:
+            return await answering(partial(self.attempt, name, arguments, client), ask, self.gateway)
+        except WirebookError as error:
+            return error_result(str(error))
+
+    # For every face
+
+    async def could_answer(self, name: str) -> bool:
+        """Like `knows`, but it allows for a tool whose server is starting, or is down."""
+        gateway = self.gateway
+        if not self.knows(name):
+            await gateway.wait_briefly(gateway.is_listing)
+            await gateway.catch_up()
+        return self.knows(name) or gateway.gates.absent_server(name, self.caller) is not None
+
+    async def attempt(self, name: str, arguments: Json, client: Client, resume: Resume | None) -> Json:
+        """Run a tool or a meta-tool as far as it can go without a person. Raises Pause."""
+        if name not in META_TOOLS or self.gateway.config.inject_all_tools:
+            return await Batch(self, client).run([{"tool": name, "args": arguments}], resume)
+        if complaint := meta_tools.complaint(name, arguments):
+            return error_result(complaint)
+        try:
+            await self.take_up(arguments.get("handle"))
+            if name == REQUEST_TOOLS:
+                return await self._request_tools(arguments["query"], arguments.get("limit"))
+        except StoreUnavailable as error:
+            return error_result(str(error))
+        return await Batch(self, client).run(arguments["calls"], resume)
+
+    async def take_up(self, handle: str | None) -> None:
+        """Find the working set that a handle names. Here the set is already in hand."""
+
+    async def remember(self, names: list[str]) -> None:
+        self.working_set.add(names, asked=True)
+
+    async def used(self, tool: Tool) -> None:
+        self.working_set.touch(tool.name)
+
+    async def show(self, tools: list[Tool]) -> Json:
+        """Let the model call these tools from now on, and describe them to it."""
+        await self.remember([tool.name for tool in tools if not self.gateway.is_pinned(tool)])
+        self.has_shown_tools = True
+        handle = {"handle": self.handle} if self.handle else {}
+        return {**handle, "tools": [tool.brief for tool in tools]}
+
+    async def explain_unknown(self, name: str) -> str:
+        message = f"There is no tool named {name}."
+        if self.gateway.config.inject_all_tools:
+            advice = ""
+        elif name in META_TOOLS:
+            return f"{name} cannot run inside {BATCH_CALL}. Call it on its own."
+        else:
+            advice = f" Search with {REQUEST_TOOLS}."
+        nearest = await asyncio.to_thread(self._nearest, name, self.gateway.catalog.all())
+        return message + (f" The nearest names: {', '.join(nearest)}." if nearest else "") + advice
+
+    def _nearest(self, name: str, tools: list[Tool]) -> list[str]:
+        by_spelling: dict[str, list[Tool]] = {}
+        for tool in tools:  # a model often leaves the server out
+            spelling = tool.name if SEPARATOR in name else tool.bare_name
+            if self.gateway.is_available(tool, self.caller):
+                by_spelling.setdefault(spelling.lower(), []).append(tool)
+        close = difflib.get_close_matches(name.lower(), by_spelling, NEAREST_NAMES)
+        return [tool.name for spelling in close for tool in by_spelling[spelling]][:NEAREST_NAMES]
+
+    async def _request_tools(self, query: str, limit: int | None) -> Json:
+        gateway = self.gateway
+
+        def would_gain_by_waiting() -> bool:
+            is_a_name = gateway.catalog.get(query.strip()) is not None
+            return not is_a_name and (gateway.is_listing() or gateway.is_embedding())
+
+        await gateway.wait_briefly(would_gain_by_waiting)
+        # Asked before the search: a server that is ready only after it was still missing from it.
+        pending = [
+            name for name in await gateway.pending() if gateway.rules.permits_server(self.caller, name)
+        ]
+        tools = await gateway.search(query, limit and min(int(limit), CAPACITY), self.caller)
+        answer = await self.show(tools)
+        if pending:
+            answer["pending"] = pending
+        if note := self._note(found_any=bool(tools)):
+            answer["note"] = note
+        gateway.events.emit("search", query=query, tools=[tool.name for tool in tools])
+        return text_result(compact(answer))
+
+    def _note(self, found_any: bool) -> str:
+        """Without this, a model takes a server that is down for a task that cannot be done."""
+        notes = [] if found_any else ["No tool fits. Try other words, or tell the user that there is none."]
+        for upstream in self.gateway.upstreams:
+            is_out = upstream.state in ("down", "skipped") and not upstream.spec.disabled
+            if is_out and self.gateway.rules.permits_server(self.caller, upstream.name):
+                reason = "." if found_any or self.caller.scopes is not None else f": {upstream.error}"
+                notes.append(f"The server {upstream.name} is unavailable{reason}")
+        return " ".join(notes)

@@ -1,0 +1,242 @@
+"""The gateway itself, whichever face is in front of it: MCP, the chat endpoint or the dashboard."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
+
+import anyio
+
+from wirebook import search
+from wirebook.gateway.approvals import Approvals
+from wirebook.gateway.catalog import Catalog
+from wirebook.gateway.config import Config
+from wirebook.gateway.conversation import Conversation
+from wirebook.gateway.events import Events
+from wirebook.gateway.gates import Gates
+from wirebook.gateway.pages import Pages
+from wirebook.gateway.quarantine import Quarantine
+from wirebook.gateway.rules import Rules
+from wirebook.gateway.state import store_for
+from wirebook.gateway.tools import Tool
+from wirebook.gateway.types import LOCAL, Caller, Json
+from wirebook.gateway.upstreams import Upstream, Upstreams
+from wirebook.gateway.working_set import WorkingSet
+from wirebook.hosting.store import StoreUnavailable
+from wirebook.hosting.telemetry import chosen_exporter
+
+FIRST_START_PATIENCE = 5.0  # seconds that requests wait, in all, for upstreams never seen before
+QUIET_START = 0.5  # seconds before the model loads, so that it never delays a host's first list
+WATCH_INTERVAL = 1.0  # seconds between looks for a decision made by `wirebook approve`
+POLL_INTERVAL = 0.02  # seconds between looks at what a request is waiting for
+DEFAULT_LIMIT = 5
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.rules = Rules(config)
+        self.events = Events()
+        self.store = store_for(config)
+        self.quarantine = Quarantine(self.store)
+        self.approvals = Approvals(self.store, self.events)
+        self.pages = Pages(self.store)
+        self.index = search.Catalog(model=config.embedding_model, report=log.warning)
+        self.catalog = Catalog(self.index, self.quarantine, self.rules, self.events)
+        self.upstreams = Upstreams(config, on_state=self._on_state, on_list=self._on_list)
+        self.gates = Gates(self)
+        self.is_traced = chosen_exporter() is not None
+        self._chores: set[asyncio.Task[None]] = set()
+        self._restoring: set[str] = set()
+        self._listed: set[str] = set()  # the upstreams that have listed their tools in this run
+        self._patience_ends: float | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, config: Config) -> AsyncIterator[Self]:
+        """A gateway that answers at once, while its upstreams start behind it."""
+        gateway = cls(config)
+        try:
+            await gateway.upstreams.start()
+            for upstream in gateway.upstreams:
+                gateway._restore(upstream)
+            gateway._start(gateway._watch())
+            yield gateway
+        finally:
+            with anyio.CancelScope(shield=True):  # even a cancelled gateway leaves no process behind
+                await gateway._close()
+
+    def conversation(self, working_set: WorkingSet | None = None, caller: Caller = LOCAL) -> Conversation:
+        return Conversation(self, caller, working_set)
+
+    # What a caller may see
+
+    def may_show(self, tool: Tool, caller: Caller) -> bool:
+        """Gates 2, 3 and 4 hide what they would refuse."""
+        return self.is_available(tool, caller) and tool.problem is None
+
+    def tools(self, caller: Caller = LOCAL) -> list[Tool]:
+        return [tool for tool in self.catalog.all() if self.may_show(tool, caller)]
+
+    def pinned(self, caller: Caller = LOCAL) -> list[Tool]:
+        return [tool for tool in self.catalog.pinned.values() if self.may_show(tool, caller)]
+
+    def is_pinned(self, tool: Tool) -> bool:
+        return tool.name in self.catalog.pinned
+
+    async def search(
+        self, query: str, limit: int | None = DEFAULT_LIMIT, caller: Caller = LOCAL
+    ) -> list[Tool]:
+        """The best tools for a query. With no limit, as many as the ranking is unsure between."""
+        await self.catch_up()
+        if (named := self.catalog.get(query.strip())) is not None:
+            return [named] if self.may_show(named, caller) else []
+
+        def tool_of(found: search.Tool) -> Tool | None:
+            return self.catalog.of_server(found.server).get(found.name)
+
+        def allow(found: search.Tool) -> bool:
+            tool = tool_of(found)
+            return tool is not None and self.may_show(tool, caller)
+
+        results = await asyncio.to_thread(self.index.search, query, limit or DEFAULT_LIMIT, allow=allow)
+        hits = results.shortlist if limit is None else results.hits
+        tools = [tool_of(hit.tool) for hit in hits]
+        # Asked again, because the catalog may have changed while the search ran in its thread.
+        return [tool for tool in tools if tool is not None and self.may_show(tool, caller)]
+
+    def is_available(self, tool: Tool, caller: Caller) -> bool:
+        upstream = self.upstreams.get(tool.server)
+        running = upstream is not None and upstream.state in ("ready", "starting")
+        return running and not tool.quarantined and self.rules.permits(caller, tool)
+
+    # Waiting for the catalog
+
+    async def pending(self) -> list[str]:
+        """The servers that cannot yet be searched in full."""
+        return sorted({*self._unheard(), *await asyncio.to_thread(self.index.pending)})
+
+    async def ready(self, timeout: float | None = None) -> list[str]:
+        """Wait until every upstream has listed its tools or failed, and every tool has its vector."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self.upstreams.settled()
+                await self.catch_up()
+                while self._restoring or self.is_embedding():
+                    await asyncio.sleep(POLL_INTERVAL)
+        return await self.pending()
+
+    def is_listing(self) -> bool:
+        """Whether some upstream's tools are still unknown, both from its last run and from itself."""
+        return bool(self._unheard())
+
+    def is_embedding(self) -> bool:
+        return not self.index.wait(0)
+
+    async def wait_briefly(self, unfinished: Callable[[], bool]) -> None:
+        """Give a first start a few seconds. They are spent once, so a mute upstream slows nothing twice."""
+        now = asyncio.get_running_loop().time
+        while unfinished():
+            self._patience_ends = self._patience_ends or now() + FIRST_START_PATIENCE
+            if now() >= self._patience_ends:
+                return
+            await asyncio.sleep(POLL_INTERVAL)
+
+    async def catch_up(self) -> None:
+        """Take in whatever has changed: lists at the upstreams, and decisions in the store."""
+        await self.upstreams.check_lists()
+        await self._take_in_changes()
+
+    def _unheard(self) -> set[str]:
+        expected = {*self.upstreams.pending, *self._restoring, *self._listed}
+        return {server for server in expected if not self.catalog.has_heard_of(server)}
+
+    # Managing it
+
+    def servers(self) -> list[Json]:
+        return [
+            {
+                "name": up.name,
+                "state": up.state,
+                "error": up.error,
+                "tools": len(self.catalog.of_server(up.name)),
+            }
+            for up in self.upstreams
+        ]
+
+    async def restart(self, server: str) -> None:
+        await self.upstreams.restart(server)
+
+    async def reload(self, config: Config) -> None:
+        """Follow a new configuration. Upstreams whose entries are unchanged keep running."""
+        before = self.config
+        self.config = self.upstreams.config = config
+        self.rules = Rules(config)
+        self.catalog.follow(self.rules)
+        moved = config.allowed_directories != before.allowed_directories  # arguments may name them
+        for name, spec in before.upstreams.items():
+            if config.upstreams.get(name) != spec or (moved and spec.command):
+                await self.upstreams.remove(name)
+                self._listed.discard(name)
+                await self.catalog.drop(name)
+        for name, spec in config.upstreams.items():
+            if self.upstreams.get(name) is None:
+                self._patience_ends = None
+                self._restore(self.upstreams.add(spec))
+        self.events.emit("reload")
+
+    # Work in the background
+
+    def _on_state(self, upstream: Upstream) -> None:
+        self.events.emit("catalog", server=upstream.name)
+
+    def _on_list(self, upstream: Upstream, kind: str) -> None:
+        if kind == "tools":
+            self._listed.add(upstream.name)
+            self._start(self.catalog.adopt(upstream))
+        else:
+            self.events.emit(kind, server=upstream.name)
+
+    def _restore(self, upstream: Upstream) -> None:
+        self._restoring.add(upstream.name)
+        chore = self._start(self.catalog.restore(upstream))
+        chore.add_done_callback(lambda _: self._restoring.discard(upstream.name))
+
+    async def _take_in_changes(self) -> None:
+        for upstream in list(self.upstreams):
+            if upstream.name in self._listed and not self.catalog.is_current(upstream):
+                await self.catalog.adopt(upstream)
+        for tool in list(self.catalog.quarantined):
+            if tool.quarantined and not await self.quarantine.holds(tool):
+                await self.catalog.review_again(tool.server)
+
+    async def _watch(self) -> None:
+        await asyncio.sleep(QUIET_START)
+        if not self.config.inject_all_tools:
+            self.index.warm_up()
+        while True:
+            await asyncio.sleep(WATCH_INTERVAL)
+            with suppress(StoreUnavailable):  # requests report that; here it is enough to try again
+                await self._take_in_changes()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        chore = asyncio.create_task(work)
+        self._chores.add(chore)
+        chore.add_done_callback(self._finished)
+        return chore
+
+    def _finished(self, chore: asyncio.Task[None]) -> None:
+        self._chores.discard(chore)
+        if not chore.cancelled() and (error := chore.exception()):
+            log.error("%s", error, exc_info=None if isinstance(error, StoreUnavailable) else error)
+
+    async def _close(self) -> None:
+        await self.upstreams.close()
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await asyncio.to_thread(self.index.close)
+        await self.store.aclose()

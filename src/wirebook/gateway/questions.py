@@ -1,0 +1,43 @@
+"""Seeing a request through its pauses, for a face that can ask a person and wait for the answer."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from wirebook.errors import WirebookError
+from wirebook.gateway.types import Ask, Json, Pause, Question, Resume
+
+if TYPE_CHECKING:
+    from wirebook.gateway.core import Gateway
+
+MAX_ROUNDS = 128  # an approval and three questions for each call of the longest batch
+
+Attempt = Callable[[Resume | None], Awaitable[Json]]
+
+
+async def answering(attempt: Attempt, ask: Ask | None, gateway: "Gateway") -> Json:
+    """Attempt the request again and again, with the answers, until it ends."""
+    resume = None
+    for _ in range(MAX_ROUNDS):
+        try:
+            return await attempt(resume)
+        except Pause as pause:
+            requests, state = pause.requests, pause.state
+        try:
+            answers = {key: await _answer(request, state, ask) for key, request in requests.items()}
+        except BaseException:
+            # An earlier-era upstream is holding its call open for this answer. Let it go.
+            upstream = gateway.upstreams.get(state.get("server", ""))
+            if upstream is not None and state["requestState"] is not None:
+                upstream.abandon(state["requestState"])
+            raise
+        resume = Resume(state, answers)
+    raise WirebookError(f"An upstream was still asking questions after {MAX_ROUNDS} rounds.")
+
+
+async def _answer(request: Json, state: Json, ask: Ask | None) -> Json:
+    if ask is None:
+        return {"action": "cancel"}
+    tool, arguments = state.get("tool") or state["server"], state.get("arguments", {})
+    return await ask(
+        Question(state["kind"], tool, arguments, request["params"], state.get("mayRemember", False))
+    )

@@ -1,0 +1,120 @@
+"""A tool's input schema, in its two uses: checking arguments, and teaching a model to write them.
+
+Arguments are checked against the schema as it came. The model is given a copy without the parts
+that schema generators add and that say nothing, because it pays for every one on every turn.
+"""
+
+import inspect
+import re
+from itertools import islice
+from typing import Any
+
+import jsonschema_rs
+
+from wirebook.gateway.types import Json
+
+MISTAKES_SHOWN = 5  # enough to mend a call in one turn
+MISTAKE_LENGTH = 300  # a message quotes the value, which may be a whole file
+
+# Where a schema holds other schemas. Anything else, such as `default` or `enum`, is data: hands off.
+HOLDS_SCHEMAS = {
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+}
+HOLDS_NAMED_SCHEMAS = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+
+# A schema with one of these reads differently once its `$schema` is gone.
+DIALECT_MATTERS = re.compile(r"'(dependencies|additionalItems|\$recursiveRef)': ")
+# A reference to anything but a named definition may point into a part that we would fold away.
+DEEP_REFERENCE = re.compile(r"'\$ref': '(?!#/(\$defs|definitions)/[^/']+')")
+
+NULL = {"type": "null"}
+
+
+def compile_schema(schema: Json) -> jsonschema_rs.Validator:
+    """Raises ValueError. `offline`: a `$ref` must never make us fetch a URL or read a file."""
+    try:
+        return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise ValueError(str(error).splitlines()[0][:MISTAKE_LENGTH]) from None
+
+
+def mistakes(validator: jsonschema_rs.Validator, arguments: Json) -> list[str]:
+    """What is wrong with the arguments, each with its place. Empty if nothing is."""
+    try:
+        if validator.is_valid(arguments):
+            return []
+        return [_describe(error) for error in islice(validator.iter_errors(arguments), MISTAKES_SHOWN)]
+    except ValueError as error:  # nested too deeply to check, or not JSON at all
+        return [str(error)[:MISTAKE_LENGTH]]
+
+
+def _describe(error: jsonschema_rs.ValidationError) -> str:
+    place = ".".join(map(str, error.instance_path))
+    message = error.message
+    if len(message) > MISTAKE_LENGTH:  # the value comes first, and the reason last
+        message = f"{message[: MISTAKE_LENGTH // 2]}…{message[-MISTAKE_LENGTH // 2 :]}"
+    return f"{place}: {message}" if place else message
+
+
+def tidy_text(text: str) -> str:
+    """A description without the indentation and blank lines of the docstring that it was."""
+    return "\n".join(line.rstrip() for line in inspect.cleandoc(text).splitlines() if line.strip())
+
+
+def without_noise(schema: Json) -> Json:
+    """The schema for a model to read. Whatever it allows, the original allows too."""
+    spelled = repr(schema)
+    quiet: Json = _quieten(schema, name=None, may_fold=not DEEP_REFERENCE.search(spelled))
+    plain = {key: value for key, value in quiet.items() if key != "$schema"}
+    if DIALECT_MATTERS.search(spelled) or not jsonschema_rs.meta.is_valid(plain):
+        return quiet
+    return plain
+
+
+def _quieten(schema: Any, name: str | None, may_fold: bool) -> Any:
+    if isinstance(schema, list):
+        return [_quieten(member, name, may_fold) for member in schema]
+    if not isinstance(schema, dict):
+        return schema
+    quiet: Json = {}
+    for keyword, value in schema.items():
+        if _says_nothing(keyword, value, name):
+            continue
+        if keyword in HOLDS_SCHEMAS:
+            value = _quieten(value, name or "", may_fold)
+        elif keyword in HOLDS_NAMED_SCHEMAS and isinstance(value, dict):
+            value = {key: _quieten(member, key, may_fold) for key, member in value.items()}
+        elif keyword == "description" and isinstance(value, str):
+            value = tidy_text(value)
+        quiet[keyword] = value
+    if may_fold and isinstance(quiet.get("properties"), dict):
+        required = quiet.get("required")
+        for key, member in quiet["properties"].items():
+            if not (isinstance(required, list) and key in required):
+                quiet["properties"][key] = _fold_optional(member)
+    return quiet
+
+
+def _says_nothing(keyword: str, value: Any, name: str | None) -> bool:
+    if keyword == "title":  # "Max Results" on `max_results`, or "searchArguments" on the whole schema
+        return name is None or _letters(str(value)) == _letters(name)
+    empty = (keyword, value) in (("required", []), ("description", ""))
+    return empty or keyword in ("$comment", "x-mcp-header")
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).lower()
+
+
+def _fold_optional(schema: Any) -> Any:
+    """An optional "X or null, by default null" is just an optional X: leaving it out says null."""
+    if not isinstance(schema, dict) or schema.get("default", ...) is not None:
+        return schema
+    rest = {keyword: value for keyword, value in schema.items() if keyword not in ("anyOf", "default")}
+    match schema.get("anyOf"):
+        case [dict(other), null] | [null, dict(other)] if null == NULL and not other.keys() & rest.keys():
+            if rest.keys() <= {"description", "title", "examples"}:
+                return other | rest
+    return schema
