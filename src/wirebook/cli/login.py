@@ -1,0 +1,27 @@
+"""`wirebook login`: sign in to an upstream that uses OAuth."""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the server's name in the configuration")
+    parser.add_argument("--config", metavar="FILE", help="the gateway's configuration, if not the default")
+    parser.add_argument(
+        "--scope", action="append", default=[], help="ask for this scope too; may be given more than once"
+    )
+    parser.add_argument("--no-browser", action="store_true", help="only print the address to open")
+    parser.add_argument("--logout", action="store_true", help="revoke and delete the stored tokens")
+
+
+def run(args: argparse.Namespace) -> int:
+    import asyncio
+
+    from wirebook.gateway.config import load_config
+    from wirebook.gateway.upstreams.login import log_in, log_out
+
+    config = load_config(args.config)
+    if args.logout:
+        print(asyncio.run(log_out(config, args.name)))
+    else:
+        print(asyncio.run(log_in(config, args.name, args.scope, browser=not args.no_browser)))
+    return 0

@@ -1,0 +1,27 @@
+"""The gateway's configuration: reading it, expanding its secrets, and editing it in place."""
+
+from wirebook.gateway.config.editing import remove_setting, set_setting, upstreams_key
+from wirebook.gateway.config.loading import default_config_path, load_config, parse_config
+from wirebook.gateway.config.redaction import RedactingFormatter, redact, remember_secret
+from wirebook.gateway.config.secrets import MissingSecret, expand, read_secrets, write_secret
+from wirebook.gateway.config.settings import Config, Dashboard, LlmProxy, UpstreamSpec
+
+__all__ = [
+    "Config",
+    "Dashboard",
+    "LlmProxy",
+    "MissingSecret",
+    "RedactingFormatter",
+    "UpstreamSpec",
+    "default_config_path",
+    "expand",
+    "load_config",
+    "parse_config",
+    "read_secrets",
+    "redact",
+    "remember_secret",
+    "remove_setting",
+    "set_setting",
+    "upstreams_key",
+    "write_secret",
+]

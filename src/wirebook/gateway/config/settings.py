@@ -1,0 +1,86 @@
+"""Every setting, with its default. A field `call_timeout_ms` is the key `callTimeoutMs` in the file."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+NOT_A_KEY = {"derived": True}  # marks a field that is worked out, and cannot be set in the file
+
+
+@dataclass(frozen=True)
+class OAuth:
+    """For a server whose issuer wants clients registered by hand. Most need none of this."""
+
+    issuer: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
+    callback_port: int = 0  # any free port
+
+
+@dataclass(frozen=True)
+class UpstreamSpec:
+    """One server, as it was typed: `${NAME}` is expanded each time it starts."""
+
+    name: str = field(metadata=NOT_A_KEY)
+    command: str | None = None
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    env_file: str | None = None
+    cwd: str | None = None
+    url: str | None = field(default=None, repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    oauth: OAuth = OAuth()
+    disabled: bool = False
+    transport: Literal["stdio", "http", "sse"] = field(default="stdio", metadata=NOT_A_KEY)
+    unusable: str | None = field(default=None, metadata=NOT_A_KEY)  # why it must not be started
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the entry would reach a different server. Values that may be secret are left out."""
+        identity = [self.command, self.args, self.cwd, self.url, sorted(self.env), sorted(self.headers)]
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class LlmProxy:
+    enabled: bool = False
+    host: str = "127.0.0.1"
+    port: int = 4141
+    auth_token: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    enabled: bool = False
+    host: str = "127.0.0.1"
+    port: int = 4040
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None = field(default=None, metadata=NOT_A_KEY)
+    upstreams: dict[str, UpstreamSpec] = field(default_factory=dict, metadata=NOT_A_KEY)
+    warnings: tuple[str, ...] = field(default=(), metadata=NOT_A_KEY)
+
+    allowed_directories: tuple[str, ...] = ()
+    pinned_tools: tuple[str, ...] = ()
+    destructive_tools: tuple[str, ...] = ()
+    auto_approve: tuple[str, ...] = ()
+    inject_all_tools: bool = False
+    semantic_prompt_injection: bool = True
+    upstream_connection_timeout_ms: int = 20_000
+    call_timeout_ms: int = 60_000
+    embedding_model: str | None = None
+    api_provider: str | None = None
+    scopes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    state_store: str | None = field(default=None, repr=False)
+    rate_limit_per_minute: int = 600
+    result_page_chars: int = 40_000
+    approval_dialog: bool = True
+    llm_proxy: LlmProxy = LlmProxy()
+    dashboard: Dashboard = Dashboard()

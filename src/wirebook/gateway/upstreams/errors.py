@@ -1,0 +1,61 @@
+"""How a request to an upstream fails. The type says whether the upstream may have acted on it."""
+
+from typing import Any
+
+from wirebook.errors import WirebookError
+from wirebook.gateway.config import redact
+from wirebook.wire.text import printable
+
+MAX_MESSAGE_CHARS = 4000  # an upstream's own words are quoted, and must not flood a model's context
+
+
+class UpstreamError(WirebookError):
+    """The message goes to logs and to models, so it is cleaned here, once."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(redact(message)[:MAX_MESSAGE_CHARS]))
+
+
+class UpstreamUnavailable(UpstreamError):
+    """The request was not acted on, so it is safe to send again."""
+
+
+class NeedsSetup(UpstreamUnavailable):
+    """Trying again cannot help until a person signs in or supplies something."""
+
+
+class SessionExpired(UpstreamUnavailable):
+    """A legacy HTTP server has forgotten our session, and turned the request away unread."""
+
+
+class UpstreamLost(UpstreamError):
+    """The request was sent, and no answer will come. It may have run, so it is never sent again."""
+
+
+class UpstreamTimeout(UpstreamError):
+    """Neither an answer nor progress came in time. The upstream was told to stop."""
+
+
+class BadAnswer(UpstreamError):
+    """What came back is not MCP. `status` is the HTTP status, where there is one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class UpstreamRefused(UpstreamError):
+    """The upstream answered with a JSON-RPC error."""
+
+    def __init__(self, server: str, error: Any) -> None:
+        details = error if isinstance(error, dict) else {"message": error}
+        code = details.get("code")
+        self.code = code if isinstance(code, int) else INTERNAL_ERROR
+        self.message = redact(str(details.get("message")))[:MAX_MESSAGE_CHARS]
+        self.data = details.get("data")
+        super().__init__(f"{server} answered with error {self.code}: {self.message}")
+
+
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INTERNAL_ERROR = -32603
