@@ -4,6 +4,7 @@ import atexit
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -11,6 +12,7 @@ from wirebook.errors import WirebookError
 from wirebook.home import cache_folder, home_folder
 from wirebook.search.store import FORMAT_VERSION, Store
 from wirebook.search.tools import Definition, Results, Tool
+from wirebook.search.usage import Usage
 
 if TYPE_CHECKING:  # these import numpy, which a gateway's first answer should not wait for
     from wirebook.search.index import Index
@@ -40,6 +42,7 @@ class Catalog:
         self.problem: str | None = None  # why the model could not be used
         self._report = report
         self._store = Store(path or home_folder() / "catalog.db", report)
+        self._usage = Usage(self._store, report)
         self._model_name = model
         self._model: Model | None = None
         self._servers: dict[str, dict[str, Tool]] = {}
@@ -83,22 +86,30 @@ class Catalog:
         *,
         servers: Collection[str] | None = None,
         allow: Callable[[Tool], bool] | None = None,
+        user: str = "",
     ) -> Results:
         """The best tools among those that `servers` and `allow` admit. Never waits for the model."""
-        from wirebook.search.ranking import rank
+        from wirebook.search.ranking import Ranker
 
         def admitted(tool: Tool) -> bool:
             return (servers is None or tool.server in servers) and (allow is None or allow(tool))
 
         self.warm_up()
         pending = [server for server in self.pending() if servers is None or server in servers]
-        return Results(rank(self.index(), self._model, query, limit, admitted), pending)
+        index, model = self.index(), self._model
+        if index is None:
+            return Results([], pending)
+        ranker = Ranker(index, model, admitted, partial(self._usage.lifts, model, user))
+        return Results(ranker.rank(query, limit), pending)
+
+    def record_use(self, query: str, tool_id: str, user: str = "") -> None:
+        """Learn that this tool served this query, so that it ranks higher for the user's like queries."""
+        self._usage.record(self._model, user, query, tool_id)
 
     def pending(self) -> list[str]:
         """The servers that have tools still waiting for a vector."""
-        if self._settled():
+        if self._settled() or (index := self.index()) is None:
             return []
-        index = self.index()
         return sorted({index.tools[row].server for row in index.missing()})
 
     def warm_up(self) -> None:
@@ -115,18 +126,18 @@ class Catalog:
         with self._state:
             return self._state.wait_for(self._settled, timeout)
 
-    def index(self) -> "Index":
-        """The tools as they stand, ready to score. Rebuilt only after a change."""
+    def index(self) -> "Index | None":
+        """The tools as they stand, ready to score, or None if there are none. Rebuilt only after a change."""
         from wirebook.search.index import Index
 
         with self._indexing:
             with self._state:
                 edition = self._edition
-                if self._index is not None and self._indexed_edition == edition:
+                if self._indexed_edition == edition:
                     return self._index
                 # Sorted, so that ties do not depend on which server happened to start first.
                 tools = [tool for server in sorted(self._servers) for tool in self._servers[server].values()]
-            self._index = Index(tools, earlier=self._index)
+            self._index = Index(tools, earlier=self._index) if tools else None
             self._indexed_edition = edition
             return self._index
 
@@ -177,13 +188,14 @@ class Catalog:
         from wirebook.search.model import load_model
         from wirebook.search.vectors import VectorSource
 
+        self.index()  # so that the first search, by words, need not build it
         self._model = load_model(self._model_name)
         shared = Store(cache_folder() / f"vectors-v{FORMAT_VERSION}.db", self._report)
         source = VectorSource(self._model, [self._store, shared], self._report)
         while not self._closed:
             edition = self._edition
             index = self.index()
-            if rows := index.missing()[:TOOLS_PER_STEP]:
+            if index is not None and (rows := index.missing(TOOLS_PER_STEP)):
                 index.embed(rows, source)
                 continue
             with self._state:

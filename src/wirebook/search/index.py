@@ -15,7 +15,7 @@ NAME_SHARE = 0.3  # of a tool's vector; the rest comes from its whole text
 
 
 class Index:
-    """The set of tools is fixed. Their vectors arrive later, through `embed`."""
+    """A fixed set of one or more tools. Their vectors arrive later, through `embed`."""
 
     def __init__(self, tools: Sequence[Tool], earlier: "Index | None" = None) -> None:
         self.tools = tools
@@ -35,9 +35,17 @@ class Index:
     def named(self, name: str) -> list[int]:
         return self._named.get(name, [])
 
-    def missing(self) -> list[int]:
+    def cosines(self, vector: Vectors, otherwise: Vectors) -> Vectors:
+        """How near each tool is to the vector. A tool that has none yet gets its score from `otherwise`."""
+        embedded = self.embedded.copy()  # first, since another thread may be filling rows
+        if self.vectors is None:
+            return otherwise
+        # vecdot stays on this thread. A matrix product wakes others, which is slower on a busy machine.
+        return np.where(embedded, np.vecdot(self.vectors, vector), otherwise)
+
+    def missing(self, limit: int | None = None) -> list[int]:
         """The rows that have no vector yet."""
-        return list(np.flatnonzero(~self.embedded).tolist())
+        return list(np.flatnonzero(~self.embedded)[:limit].tolist())
 
     def embed(self, rows: list[int], source: VectorSource) -> None:
         texts = [text for row in rows for text in passages(fields(self.tools[row]))]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from wirebook.errors import WirebookError
 from wirebook.home import cache_folder
+from wirebook.search.queries import keywords
 
 Vectors = NDArray[np.float32]
 
@@ -46,6 +47,11 @@ class Model:
         """
         vectors = np.array(list(self._model.embed(texts, batch_size=1)), dtype=np.float32)
         return unit(vectors.reshape(len(texts), self.dimensions))
+
+    def embed_query(self, text: str) -> Vectors:
+        """The sentence and its bare keywords together, since tools are described more like the second."""
+        forms = dict.fromkeys([text, keywords(text) or text])
+        return unit(self.embed(list(forms)).sum(axis=0))
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -1,29 +1,90 @@
-"""From a query to its best tools: score by words, score by meaning, and add the two."""
+"""From a query to its best tools.
 
-from collections.abc import Callable
-from itertools import islice
+1. Each tool scores its cosine with the query, plus its BM25F, plus a little if it served a like query.
+2. If even the best score is low, nothing fits.
+3. Each step of a request that has several gets a place near the top for its own best tool.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from wirebook.search.documents import clean
+from wirebook.search import queries
 from wirebook.search.index import Index
-from wirebook.search.model import Model
-from wirebook.search.tools import Hit, Tool
+from wirebook.search.model import Model, Vectors
+from wirebook.search.tools import SHORTLIST_MARGIN, Hit, Tool
 
-EXACT_NAME_BONUS = 2.0
-NOTHING_FITS = 0.2
+# Below this, the best tool is no better than what small talk draws from any catalog.
+# It suits the default model; the manual has the measurement.
+NOTHING_FITS = 0.25
+CLAUSE_FIT = 0.45  # a clause that matches less well is context, not a step
+IMPLIED_FIT = 0.8  # a step that nobody asked for needs a tool that plainly does it
+CLAUSE_SHARE = 0.7  # the rest is the whole request's score, which tells "send it" what "it" is
+FIRST_LOOK = 64  # tools sorted at first; more only if too few of them are allowed
 
 
-def rank(
-    index: Index, model: Model | None, query: str, limit: int, allow: Callable[[Tool], bool]
-) -> list[Hit]:
-    query = clean(query)
-    scores = index.lexical.scores(query)
-    floor = 0.0
-    if model is not None and index.vectors is not None and query:
-        scores += np.where(index.embedded, index.vectors @ model.embed([query])[0], scores)
-        floor = NOTHING_FITS if index.embedded.all() else 0.0
-    scores[index.named(query)] += EXACT_NAME_BONUS
-    rows = (row for row in np.argsort(-scores, kind="stable") if allow(index.tools[row]))
-    hits = [Hit(index.tools[row], float(scores[row])) for row in islice(rows, limit) if scores[row] > 0]
-    return hits if hits and hits[0].score > floor else []
+@dataclass(frozen=True)
+class Ranker:
+    index: Index
+    model: Model | None
+    allow: Callable[[Tool], bool]
+    favourites: Callable[[Vectors], Mapping[str, float]]  # a lift for tools, by id, given the query's vector
+
+    def rank(self, query: str, limit: int) -> list[Hit]:
+        text = queries.plain(query)
+        by_words = self.index.lexical.scores(text)
+        scores = by_words.copy()
+        if self.model is not None and text:
+            vector = self.model.embed_query(text)
+            scores += self.index.cosines(vector, otherwise=by_words)
+            for tool_id, lift in self.favourites(vector).items():
+                scores[self.index.named(tool_id)] += lift
+        if named := [row for row in self.index.named(query.strip()) if self.allow(self.index.tools[row])]:
+            scores[named] += scores.max() + 1
+        elif self._something_fits(scores):
+            self._seat_steps(text, scores)
+        else:
+            return []
+        return [Hit(self.index.tools[row], float(scores[row])) for row in self._best(scores, limit)]
+
+    def _something_fits(self, scores: Vectors) -> bool:
+        for row in self._best(scores, 1):
+            if self.model is None or not self.index.embedded[row]:
+                return True  # it shares a word with the query, and there is nothing else to go by
+            return bool(scores[row] >= NOTHING_FITS)
+        return False
+
+    def _seat_steps(self, text: str, scores: Vectors) -> None:
+        """Lift each step's best tool into the shortlist. Else one step's look-alikes take every place."""
+        steps = [(clause, CLAUSE_SHARE, CLAUSE_FIT) for clause in queries.clauses(text)]
+        steps += [(step, 1.0, IMPLIED_FIT) for step in queries.implied_steps(text)]
+        seated = []
+        for step, share, fit in steps:
+            own = self._step_scores(step)
+            seated += [row for row in self._best(share * own + (1 - share) * scores, 1) if own[row] >= fit]
+        leaders = scores[self._best(scores, 2)]
+        seat = max(leaders[-1], leaders[0] - SHORTLIST_MARGIN / 2)
+        for place, row in enumerate(seated, start=1):
+            scores[row] = max(scores[row], seat - place / 1000)
+
+    def _step_scores(self, step: str) -> Vectors:
+        by_words = self.index.lexical.scores(step)
+        if self.model is None:
+            return 2 * by_words  # as `Index.cosines` guesses for a tool that has no vector
+        vector = self.model.embed([queries.keywords(step)])[0]
+        return by_words + self.index.cosines(vector, otherwise=by_words)
+
+    def _best(self, scores: Vectors, limit: int) -> list[int]:
+        """The rows of the best allowed tools that scored at all, best first."""
+        look = max(FIRST_LOOK, limit)
+        while True:
+            cutoff = np.partition(scores, -look)[-look] if look < len(scores) else 0
+            rows = np.flatnonzero((scores >= cutoff) & (scores > 0))
+            best: list[int] = []
+            for row in rows[np.argsort(-scores[rows], kind="stable")].tolist():
+                if len(best) < limit and self.allow(self.index.tools[row]):
+                    best.append(row)
+            if len(best) >= limit or cutoff <= 0:
+                return best
+            look *= 16

@@ -25,12 +25,14 @@ BUSY_TIMEOUT_MS = 10_000  # another process's write takes milliseconds; this all
 # The oldest rows make way beyond these, so that years of changing servers cannot fill a disk.
 MAX_LISTINGS = 10_000
 MAX_VECTORS = 200_000  # two for each of 100,000 tools
+MAX_USES = 1_000  # every search compares its query with each of them
 
 SCHEMA = f"""
 CREATE TABLE listings (
     server TEXT NOT NULL, identity BLOB NOT NULL, tools TEXT NOT NULL, UNIQUE (server, identity)
 );
 CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, vector BLOB NOT NULL);
+CREATE TABLE uses (audience BLOB NOT NULL, tool TEXT NOT NULL, query BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
@@ -47,6 +49,7 @@ class Store:
         self._report = report
         self._lock = threading.Lock()
         self._db: apsw.Connection | None = None
+        self._has_vector_functions = False
 
     def read_listing(self, server: str, identity: str) -> list[Definition] | None:
         def read(db: apsw.Connection) -> list[Definition] | None:
@@ -66,9 +69,9 @@ class Store:
 
         self._run(write)
 
-    def read_vectors(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        wanted = [(key,) for key in keys]
-        sql = "SELECT key, vector FROM vectors WHERE key = ?"
+    def read_vectors(self, keys: Iterable[bytes], size: int) -> dict[bytes, bytes]:
+        wanted = [(key, size) for key in keys]
+        sql = "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?"
         return self._run(lambda db: dict(db.executemany(sql, wanted)))
 
     def write_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
@@ -79,6 +82,34 @@ class Store:
 
         if vectors:
             self._run(write)
+
+    def write_use(self, audience: bytes, tool: str, query: bytes) -> None:
+        """Note that a tool served the query that has this vector. The query's text is not kept."""
+
+        def write(db: apsw.Connection) -> None:
+            row = (audience, tool, query)
+            with db:
+                db.execute("DELETE FROM uses WHERE audience = ? AND tool = ? AND query = ?", row)
+                db.execute("INSERT INTO uses VALUES (?, ?, ?)", row)
+                db.execute("DELETE FROM uses WHERE rowid <= last_insert_rowid() - ?", (MAX_USES,))
+
+        self._run(write)
+
+    def nearest_uses(self, audience: bytes, query: bytes) -> dict[str, float]:
+        """For each tool that has been used, the cosine of the nearest query that it served."""
+        sql = "SELECT tool, 1 - min(vec_distance_cosine(query, ?)) FROM uses WHERE audience = ? GROUP BY tool"
+
+        def read(db: apsw.Connection) -> dict[str, float]:
+            if not self._has_vector_functions:
+                import sqlite_vec  # type: ignore[import-untyped]  # not at the top, since it imports numpy
+
+                db.enable_load_extension(True)
+                db.load_extension(sqlite_vec.loadable_path())
+                db.enable_load_extension(False)
+                self._has_vector_functions = True
+            return dict(db.execute(sql, (query, audience)))
+
+        return self._run(read)
 
     def close(self) -> None:
         with self._lock:
@@ -139,3 +170,4 @@ class Store:
         if self._db is not None:
             self._db.close()
             self._db = None
+            self._has_vector_functions = False

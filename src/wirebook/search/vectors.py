@@ -31,7 +31,7 @@ class VectorSource:
             return {key: vector.tobytes() for key, vector in zip(texts, vectors, strict=True)}
         store, *further = stores
         try:
-            found = store.read_vectors(texts)
+            found = store.read_vectors(texts, size=4 * self.model.dimensions)
             fresh = self._find({key: text for key, text in texts.items() if key not in found}, further)
             store.write_vectors(fresh)
         except WirebookError as error:  # a full disk costs the next start some time, and nothing else

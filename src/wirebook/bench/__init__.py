@@ -1,0 +1,1 @@
+"""The benchmarks that the book charts. Each has `add_arguments(parser)` and `run(args) -> rows`."""

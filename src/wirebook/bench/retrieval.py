@@ -1,0 +1,92 @@
+"""`wirebook bench retrieval`: how often the needed tools are among the first 1, 5 and 10 found."""
+
+import argparse
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+from wirebook.errors import WirebookError
+from wirebook.search import Catalog
+from wirebook.search.files import Query, read_queries
+from wirebook.search.scratch import catalog_of
+from wirebook.servers.services import QUERIES, TOOLS
+
+DEPTHS = (1, 5, 10)
+
+Row = dict[str, Any]
+Method = Callable[[str], list[str]]  # a query in, and the ids of tools out, best first
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--catalog", type=Path, metavar="FILE", help="tools, one a line (default: the book's)"
+    )
+    parser.add_argument("--queries", type=Path, metavar="FILE", help="labelled queries for that catalog")
+    parser.add_argument("--model", help="an embedding model other than the default")
+
+
+def run(args: argparse.Namespace) -> list[Row]:
+    if args.catalog and not args.queries:
+        raise WirebookError("--catalog needs --queries: the book's queries are about the book's tools.")
+    return measure(args.catalog or TOOLS, args.queries or QUERIES, args.model)
+
+
+def measure(tools: Path = TOOLS, queries: Path = QUERIES, model: str | None = None) -> list[Row]:
+    """One row for each method. Recall is in percent."""
+    asked = read_queries(queries)
+    if not any(query.relevant for query in asked):
+        raise WirebookError(f'no query in {queries} has "relevant" tools, so there is nothing to score.')
+    with catalog_of(tools, model) as catalog:
+        if (index := catalog.index()) is None:
+            raise WirebookError(f"{tools} holds no tools.")
+        needed = {tool for query in asked for tool in query.relevant}
+        if unknown := needed - {tool.id for tool in index.tools}:
+            raise WirebookError(f"{queries} needs {min(unknown)!r}, which is not a server/name in {tools}.")
+        return [
+            {"method": name, "tools": len(index.tools), **score(method, asked)}
+            for name, method in methods(catalog, model).items()
+        ]
+
+
+def methods(catalog: Catalog, model_name: str | None) -> dict[str, Method]:
+    """Each half of the search alone, on the query as typed, and then the search as it ships."""
+    from wirebook.search.model import Vectors, load_model
+
+    index = catalog.index()
+    if index is None or index.vectors is None or catalog.problem:
+        raise WirebookError("this benchmark needs an embedding model, and none is loaded.")
+    model, vectors = load_model(model_name), index.vectors
+
+    def best(scores: Vectors) -> list[str]:
+        rows = (-scores).argsort(kind="stable")[: max(DEPTHS)]
+        return [index.tools[row].id for row in rows if scores[row] > 0]
+
+    return {
+        "lexical": lambda query: best(index.lexical.scores(query)),
+        "dense": lambda query: best(vectors @ model.embed([query])[0]),
+        "ours": lambda query: [hit.tool.id for hit in catalog.search(query, max(DEPTHS)).hits],
+    }
+
+
+def score(method: Method, queries: Sequence[Query]) -> Row:
+    answered, declined, seconds = [], [], []
+    for query in queries:
+        start = time.perf_counter()
+        ranked = method(query.text)
+        seconds.append(time.perf_counter() - start)
+        if query.relevant:
+            answered.append((query, ranked))
+        else:
+            declined.append(not ranked)
+    row: Row = {"queries": len(answered)}
+    for depth in DEPTHS:
+        row[f"recall@{depth}"] = percent([query.recall(ranked[:depth]) for query, ranked in answered])
+    if declined:
+        row["off_topic_declined"] = percent(declined)
+    return row | {"median_ms": round(1000 * median(seconds), 2)}
+
+
+def percent(shares: Sequence[float]) -> float:
+    return round(100 * fmean(shares), 1)
