@@ -1,0 +1,175 @@
+"""A plan: what would have to be written for a project to have a stack. Making one writes nothing.
+
+Only the paths that a template has or had are read, so a large `.venv` beside them costs nothing.
+"""
+
+import difflib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from wirebook.errors import WirebookError
+from wirebook.scaffold import disk
+from wirebook.scaffold.manifest import MANIFEST, MAX_RECORD_BYTES, Manifest
+from wirebook.scaffold.merge import Conflict, merge_file, plain
+from wirebook.scaffold.merge.endings import lines_of
+from wirebook.scaffold.render import render
+from wirebook.scaffold.stack import Stack, unknown
+
+MAX_REVIEW_BYTES = 128 * 1024  # some 30,000 tokens of diffs; the largest new project needs under half
+
+ARCHITECTURE = "acknowledgeArchitectureChange"
+UNPROVEN = "acknowledgeUnprovenManifestV1"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file, as it is and as it will be. None means that there is no such file."""
+
+    path: str
+    before: str | None
+    after: str | None
+    mode: int | None = None
+
+    @property
+    def action(self) -> Literal["add", "change", "remove"]:
+        if self.before is None:
+            return "add"
+        return "remove" if self.after is None else "change"
+
+    @cached_property
+    def diff(self) -> str:
+        old = "/dev/null" if self.before is None else f"a/{self.path}"
+        new = "/dev/null" if self.after is None else f"b/{self.path}"
+        before, after = lines_of(plain(self.before or "")), lines_of(plain(self.after or ""))
+        return "".join(difflib.unified_diff(before, after, old, new))
+
+
+@dataclass
+class Plan:
+    root: Path
+    stack: Stack
+    changes: list[Change] = field(default_factory=list)
+    manifest_change: Change | None = None
+    conflicts: dict[str, Conflict] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    acknowledgements: dict[str, str] = field(default_factory=dict)  # the flag, and what it admits
+    seen: dict[str, str | None] = field(default_factory=dict)  # a fingerprint of every file that was read
+
+    @property
+    def writes(self) -> list[Change]:
+        """The manifest goes last: it never describes files that are not there yet."""
+        return [*self.changes, self.manifest_change] if self.manifest_change else self.changes
+
+    @property
+    def reviewable(self) -> bool:
+        return sum(len(change.diff.encode()) for change in self.changes) <= MAX_REVIEW_BYTES
+
+    def digest(self) -> str:
+        """Stands for all that the plan saw and all that it would write."""
+        writes = [(change.path, change.after) for change in self.writes]
+        return disk.sha256(json.dumps([self.seen, writes, sorted(self.conflicts)]).encode())
+
+
+def make_plan(root: Path, manifest: Manifest, stack: Stack, keep: Collection[str] = ()) -> Plan:
+    """Plan the step from `manifest` to `stack`. Conflicts in the files of `keep` go the user's way."""
+    plan = _compare(root, manifest, manifest.baselines(), stack, keep, disk.look)
+    _add_cautions(plan, manifest)
+    return plan
+
+
+def make_first_plan(root: Path, manifest: Manifest) -> Plan:
+    """Plan a new project: the same comparison, with no baselines and nothing on disk."""
+    return _compare(root, manifest, {}, manifest.stack, (), lambda *where: disk.Found())
+
+
+def _compare(
+    root: Path,
+    manifest: Manifest,
+    baselines: dict[str, str],
+    stack: Stack,
+    keep: Collection[str],
+    look: Callable[[Path, str, int], disk.Found],
+) -> Plan:
+    plan = Plan(root, stack)
+    rendered = render(manifest.name, manifest.brief, stack)
+    paths = sorted({*baselines, *rendered})
+    if strangers := sorted(set(keep) - set(paths)):
+        raise WirebookError(unknown("file to keep", strangers[0], paths))
+    yours = set(manifest.yours) & set(rendered)
+    for path in paths:
+        if path in manifest.yours:
+            continue
+        found = look(root, path, disk.MAX_FILE_BYTES)
+        plan.seen[path] = found.fingerprint
+        base, new = baselines.get(path), rendered.get(path)
+        if base is None and found != disk.Found() and (path in keep or plain(found.text or "") == new):
+            yours.add(path)
+            plan.warnings.append(f"{path} is your own file. The scaffolder will leave it alone from now on.")
+            continue
+        try:
+            after = _outcome(path, base, found, new, plan.warnings)
+        except Conflict as conflict:
+            if path in keep:
+                plan.warnings.append(f"{path} stays as you have it, without the template's change.")
+            else:
+                plan.conflicts[path] = conflict
+            continue
+        if after != found.text:
+            plan.changes.append(Change(path, found.text, after, found.mode))
+
+    recorded = look(root, MANIFEST, MAX_RECORD_BYTES)
+    plan.seen[MANIFEST] = recorded.fingerprint
+    updated = manifest.after(stack, rendered, yours)
+    if updated != manifest:
+        plan.manifest_change = Change(MANIFEST, recorded.text, updated.text(), recorded.mode)
+    return plan
+
+
+def _outcome(path: str, base: str | None, found: disk.Found, new: str | None, notes: list[str]) -> str | None:
+    """What one file should hold, given its baseline, what is on disk and its new rendering."""
+    if base == new:
+        return found.text
+    if found.obstacle:
+        raise Conflict(f"The template changes this file, but it {found.obstacle}.")
+    if found.text is None:
+        if base is not None and new is not None:
+            notes.append(f"{path} was deleted, and it stays deleted.")
+        return new if base is None else None
+    if base is None:
+        raise Conflict("A file that the scaffolder did not make is here.", Change(path, found.text, new).diff)
+    if new is None:
+        if plain(found.text) != base:
+            raise Conflict(
+                "This file goes with its part, but you edited it.", Change(path, base, found.text).diff
+            )
+        return None
+    merged = merge_file(path, base, found.text, new)
+    notes.extend(f"{path}: {note}" for note in merged.notes)
+    return merged.text
+
+
+def _add_cautions(plan: Plan, manifest: Manifest) -> None:
+    old, new = manifest.stack, plan.stack
+    moves = [
+        f"{category} from {getattr(old, category)} to {getattr(new, category)}"
+        for category in ("app", "database")
+        if getattr(old, category) != getattr(new, category)
+    ]
+    if moves:
+        plan.acknowledgements[ARCHITECTURE] = (
+            f"This changes the {' and the '.join(moves)}. No data is migrated, and none of your code ported."
+        )
+    if not manifest.proven:
+        plan.acknowledgements[UNPROVEN] = (
+            "The manifest declares a stack but has no baselines. Today's templates stand in for them, "
+            "so every difference from those, a missing file too, is taken for your edit."
+        )
+    plan.warnings += plan.acknowledgements.values()
+    plan.warnings += [part.on_removal for part in old.parts() if part.on_removal and part not in new.parts()]
+    plan.warnings += [
+        part.on_addition for part in new.parts() if part.on_addition and part not in old.parts()
+    ]
