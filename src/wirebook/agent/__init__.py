@@ -1,0 +1,9 @@
+"""A model joined to the gateway's tools.
+
+One turn runs left to right:
+
+    endpoint (or the chat client) -> loop -> injection -> provider
+                                       `--> gateway, for each tool that the model calls
+
+`chat_format` and `streams` alone know how OpenAI's Chat Completions spells a message or a tool.
+"""

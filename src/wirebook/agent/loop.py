@@ -1,0 +1,159 @@
+"""The one tool loop: ask the model, run the tools that it calls, and ask again until it answers.
+
+The endpoint, the chat client and the benchmark all run their turns here.
+"""
+
+import json
+import logging
+from dataclasses import dataclass, field
+
+import anyio
+
+from wirebook.agent import chat_format, counting
+from wirebook.agent.chat_format import Reply
+from wirebook.agent.events import Injected, Json, Listener, Text, ToolCall, ToolResult, Usage, ignore
+from wirebook.agent.injection import tools_for_turn
+from wirebook.agent.provider import Provider
+from wirebook.agent.results import result_text
+from wirebook.gateway.core import Gateway
+from wirebook.gateway.types import Ask
+from wirebook.gateway.working_set import WorkingSet
+
+log = logging.getLogger("wirebook.agent")
+
+MAX_ROUNDS = (
+    25  # requests to the provider in one turn: room for real work, and an end to a model that circles
+)
+CATALOG_WAIT_SECONDS = 60  # a first start may download a server and the embedding model
+OUT_OF_ROUNDS = "[Stopped after {} rounds of tool calls. Ask again to go on.]"
+INTERRUPTED = "The turn was interrupted. This call may have taken effect: check before repeating it."
+NOT_RUN = "The turn was interrupted before this call ran."
+
+
+@dataclass
+class Chat:
+    """One conversation: everything that the model has seen, and the tools that it has."""
+
+    messages: list[Json] = field(default_factory=list)
+    working_set: WorkingSet = field(default_factory=WorkingSet)
+    tools: list[Json] | None = None  # the gateway's, as sent in the latest turn
+
+    def say(self, text: str) -> None:
+        self.messages.append(chat_format.user_message(text))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reply: Reply  # the last; its message holds only the calls that are the caller's to run
+    usage: Usage  # of all rounds
+    rounds: int
+
+    @property
+    def text(self) -> str:
+        return chat_format.text_of(self.reply.message)
+
+
+class Agent:
+    """A provider joined to a gateway. It serves any number of chats at once."""
+
+    def __init__(self, gateway: Gateway, provider: Provider, max_rounds: int = MAX_ROUNDS) -> None:
+        self.gateway = gateway
+        self.provider = provider
+        self.max_rounds = max_rounds
+        self._catalog_awaited = False
+
+    async def run(
+        self, chat: Chat, listener: Listener = ignore, *, ask: Ask | None = None, options: Json | None = None
+    ) -> Outcome:
+        """Run one turn, adding to `chat.messages`. `options` are the request's other fields.
+
+        Cancel the task to interrupt. After that, or after a `ProviderError`, the chat is still
+        whole: run it again to go on, and no tool that has run is run again.
+        """
+        if not self._catalog_awaited:
+            if pending := await self.gateway.ready(CATALOG_WAIT_SECONDS):
+                log.warning("Going on without the tools of %s, still starting", ", ".join(pending))
+            self._catalog_awaited = True
+        return await _Turn(self, chat, listener, ask, {"stream": True} if options is None else options).run()
+
+
+class _Turn:
+    def __init__(self, agent: Agent, chat: Chat, listener: Listener, ask: Ask | None, options: Json) -> None:
+        self.agent = agent
+        self.chat = chat
+        self.listener = listener
+        self.ask = ask
+        self.options = options
+        self.talk = agent.gateway.conversation(chat.working_set)
+        self.theirs = {chat_format.name_of(tool) for tool in chat_format.own_tools(options)}
+
+    async def run(self) -> Outcome:
+        # Settled once: the tools come first in the prompt, so a change would cost the whole cache.
+        tools = chat_format.own_tools(self.options) + await self._inject()
+        total = Usage()
+        for done in range(self.agent.max_rounds):
+            request = chat_format.build_request(
+                self.options, self.chat.messages, tools, tools_have_run=done > 0
+            )
+            reply = await self.agent.provider.complete(request, self.listener)
+            usage = reply.usage or await anyio.to_thread.run_sync(_estimate, request, reply)
+            total += usage
+            await self.listener(usage)
+
+            calls = chat_format.calls_of(reply.message)
+            ours = [call for call in calls if call.name not in self.theirs]
+            self.chat.messages.append(reply.message)
+            await self._run_calls(ours)
+            if len(ours) < len(calls) or not calls:
+                handed_back = [call for call in calls if call.name in self.theirs]
+                return Outcome(
+                    reply.saying(chat_format.with_calls(reply.message, handed_back)), total, done + 1
+                )
+
+        note = OUT_OF_ROUNDS.format(self.agent.max_rounds)
+        self.chat.messages.append(chat_format.assistant_message(note))
+        await self.listener(Text(note))
+        return Outcome(reply.saying(self.chat.messages[-1], "length"), total, self.agent.max_rounds)
+
+    async def _inject(self) -> list[Json]:
+        """The gateway's tools for this turn. A caller that returns its own tools' results is mid-turn."""
+        preset = self.agent.provider.preset
+        before = [chat_format.name_of(tool) for tool in self.chat.tools or []]
+        if self.chat.tools is None or chat_format.starts_a_turn(self.chat.messages):
+            prompt = chat_format.latest_prompt(self.chat.messages)
+            self.chat.tools = await tools_for_turn(self.talk, prompt, self.chat.tools, preset)
+        tools = [tool for tool in self.chat.tools if chat_format.name_of(tool) not in self.theirs]
+        if preset.max_tools and not self.agent.gateway.config.inject_all_tools:
+            tools = tools[: max(preset.max_tools - len(self.theirs), 0)]  # the meta-tools are first
+        names = [chat_format.name_of(tool) for tool in tools]
+        kept = set(before) & set(names)
+        added, dropped = ([name for name in each if name not in kept] for each in (names, before))
+        await self.listener(Injected(names, added, dropped, tools))
+        return tools
+
+    async def _run_calls(self, calls: list[ToolCall]) -> None:
+        """In order, since one may depend on another. Each gets an answer, even if the turn is cancelled."""
+        answers = {call.id: NOT_RUN for call in calls}
+        try:
+            for call in calls:
+                await self.listener(call)
+                answers[call.id] = INTERRUPTED
+                result = await self._run_call(call)
+                answers[call.id] = result.text
+                await self.listener(result)
+        finally:
+            self.chat.messages += [chat_format.result_message(id, text) for id, text in answers.items()]
+
+    async def _run_call(self, call: ToolCall) -> ToolResult:
+        try:
+            arguments = json.loads(call.arguments)
+        except (ValueError, RecursionError):
+            arguments = None
+        if not isinstance(arguments, dict):
+            return ToolResult(call.id, call.name, "Error: the arguments must be one JSON object.", True)
+        result = await self.talk.call(call.name, arguments, ask=self.ask)
+        return ToolResult(call.id, call.name, result_text(result), bool(result.get("isError")))
+
+
+def _estimate(request: Json, reply: Reply) -> Usage:
+    return Usage(counting.count_request(request), 0, counting.count(reply.message), estimated=True)

@@ -1,0 +1,70 @@
+"""The providers that we know by name, and what each needs changed in a request.
+
+No model is named here: models retire within a year, so their names come from `/models`.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wirebook.agent import chat_format
+from wirebook.agent.events import Json
+from wirebook.agent.gemini_schemas import for_gemini
+
+MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
+MISTRAL_REFUSES = {"stream_options", "store"}  # with 422; it reports a stream's usage unasked
+
+
+def as_it_is(request: Json) -> Json:
+    return request
+
+
+def fit_mistral(request: Json) -> Json:
+    fitted = {key: value for key, value in request.items() if key not in MISTRAL_REFUSES}
+    if "max_completion_tokens" in fitted:
+        fitted["max_tokens"] = fitted.pop("max_completion_tokens")
+    messages: list[Json] = []
+    for message in request["messages"]:
+        if messages and (messages[-1]["role"], message["role"]) == ("tool", "user"):
+            # This is how an interrupted turn ends, and Mistral refuses that order.
+            messages.append(chat_format.assistant_message("(interrupted)"))
+        fixed = dict(message)
+        if message.get("tool_calls"):
+            fixed["tool_calls"] = [call | {"id": _mistral_id(call["id"])} for call in message["tool_calls"]]
+        if message.get("tool_call_id"):
+            fixed["tool_call_id"] = _mistral_id(message["tool_call_id"])
+        messages.append(fixed)
+    return fitted | {"messages": messages}
+
+
+def _mistral_id(call_id: str) -> str:
+    """A hash, so that a call and its result stay paired, and the next request has the same prefix."""
+    return call_id if MISTRAL_CALL_ID.fullmatch(call_id) else chat_format.digest(call_id)[:9]
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    base_url: str
+    key_name: str | None  # in the environment or in secrets.json; None where no key is needed
+    max_tools: int | None = None
+    fit_request: Callable[[Json], Json] = as_it_is
+    fit_schema: Callable[[Json], Json] = as_it_is  # for the gateway's tools; the caller's pass untouched
+
+
+PRESETS = {
+    "gemini": Preset(
+        "Google Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        max_tools=512,
+        fit_schema=for_gemini,
+    ),
+    "mistral": Preset("Mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", fit_request=fit_mistral),
+    "openai": Preset("OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", max_tools=128),
+    "ollama": Preset("Ollama", "http://127.0.0.1:11434/v1", None),
+}
+
+# Any other server that speaks Chat Completions. Its key has a name of its own, so that the key for
+# one provider is never sent to another.
+CUSTOM = Preset("The provider", "", "LLM_API_KEY")

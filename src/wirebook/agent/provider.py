@@ -1,0 +1,234 @@
+"""The client for a model provider: one request, retried until its first word has been passed on.
+
+A retry repeats one request to the provider and nothing else, so it can never run a tool twice.
+"""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import anyio
+import httpx2
+
+from wirebook.agent.chat_format import Reply, text_of
+from wirebook.agent.events import Json, Listener, Text, ignore
+from wirebook.agent.presets import CUSTOM, PRESETS, Preset
+from wirebook.agent.streams import ReplyBuilder, read_reply
+from wirebook.errors import WirebookError
+from wirebook.gateway.config import Config, expand, redact, remember_secret
+
+log = logging.getLogger("wirebook.agent")
+
+# A local model may read a long prompt for minutes before its first word.
+TIMEOUT = httpx2.Timeout(600, connect=10)
+RETRY_WAITS = (0.5, 2.0)  # seconds; the caller is waiting, and may well retry too
+LONGEST_RETRY_AFTER = 20.0  # if the provider asks for more patience than this, the caller should decide
+WORTH_RETRYING = {408, 429, 500, 502, 503, 504, 529}
+MAX_CHUNK_BYTES = 32 * 2**20  # some providers send a whole reply, or an image, as one chunk
+MAX_MESSAGE = 500  # characters of an error; a proxy may answer with a whole page
+BAD_GATEWAY, GATEWAY_TIMEOUT = 502, 504
+
+
+class ProviderError(WirebookError):
+    """The provider refused, or could not be reached. `status` and `body` are its own where it gave them."""
+
+    def __init__(self, message: str, status: int, body: Any = None, retry_after: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
+
+
+class Provider:
+    """Use it as an async context manager, or call `aclose`."""
+
+    def __init__(
+        self,
+        preset: Preset = CUSTOM,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        model: str | None = None,
+    ) -> None:
+        self.preset = preset
+        self.model = model
+        self.base_url = (base_url or preset.base_url).rstrip("/")
+        if not self.base_url.startswith(("http://", "https://")):
+            raise WirebookError("llmProxy.baseUrl must begin with http:// or https://")
+        headers = {"Content-Type": "application/json"}
+        if key := (api_key or "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise WirebookError("The API key holds a character that no key has. Copy it again.")
+            remember_secret(key)
+            headers["Authorization"] = f"Bearer {key}"
+        self._http = httpx2.AsyncClient(headers=headers, timeout=TIMEOUT)
+        self._tools_without_reasoning: set[str] = set()  # models that have said that they need this
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        settings = config.llm_proxy
+        base_url = expand(settings.base_url) if settings.base_url else None
+        preset = find_preset(config.api_provider, base_url)
+        if settings.api_key:
+            key = expand(settings.api_key)
+        else:
+            key = expand(f"${{{preset.key_name}:-}}") if preset.key_name else ""
+        if preset.key_name and not key and not base_url:
+            raise WirebookError(f"{preset.title} needs a key. Set {preset.key_name}, or run: wirebook setup")
+        return cls(preset, base_url=base_url, api_key=key, model=settings.model)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._http.aclose()
+
+    async def models(self) -> list[Json]:
+        """The provider's own list. Asking for it is also the cheapest test of a key."""
+        with self._translated_errors():
+            response = await self._http.get(f"{self.base_url}/models")
+            await self._check(response)
+            listed = response.json()["data"] or []
+            # Gemini lists "models/NAME", and is asked for "NAME".
+            return [model | {"id": model["id"].removeprefix("models/")} for model in listed]
+
+    async def complete(self, request: Json, listener: Listener = ignore) -> Reply:
+        """Send one request. The listener gets the reply's text: as it arrives, if the request streams."""
+        request = self._prepare(request)
+        waits = list(RETRY_WAITS)
+        while True:
+            spoken: list[Text] = []
+            try:
+                return await self._send(request, listener, spoken)
+            except ProviderError as error:
+                if spoken or isinstance(error.__cause__, httpx2.ReadTimeout):
+                    raise  # another reply would not continue what was shown, and we have waited long enough
+                if _wants_no_reasoning(error) and "reasoning_effort" not in request:
+                    log.warning("%s takes tools only with reasoning turned off", request["model"])
+                    self._tools_without_reasoning.add(request["model"])
+                    request = self._prepare(request)
+                    continue
+                if not waits or error.status not in WORTH_RETRYING or _patience(error) > LONGEST_RETRY_AFTER:
+                    raise
+                await anyio.sleep(max(waits.pop(0), _patience(error)))
+
+    def _prepare(self, request: Json) -> Json:
+        request = request | {"model": request.get("model") or self.model}
+        if not request["model"]:
+            raise ProviderError("No model is named. Send `model`, or set llmProxy.model.", 400)
+        count, limit = len(request.get("tools") or []), self.preset.max_tools
+        if limit and count > limit:
+            advice = "Turn injectAllTools off, or pin fewer tools."
+            raise ProviderError(f"{self.preset.title} takes {limit} tools, not {count}. {advice}", 400)
+        if request.get("stream"):
+            request["stream_options"] = (request.get("stream_options") or {}) | {"include_usage": True}
+        if request["model"] in self._tools_without_reasoning:
+            request.setdefault("reasoning_effort", "none")
+        return self.preset.fit_request(request)
+
+    async def _send(self, request: Json, listener: Listener, spoken: list[Text]) -> Reply:
+        url, body = f"{self.base_url}/chat/completions", json.dumps(request).encode()
+        with self._translated_errors():
+            async with self._http.stream("POST", url, content=body) as response:
+                await self._check(response)
+                if "text/event-stream" in response.headers.get("content-type", ""):
+                    return await self._read_stream(response, listener, spoken)
+                reply = read_reply(self._unless_error(json.loads(await response.aread())))
+        if text := text_of(reply.message):
+            await listener(Text(text))
+        return reply
+
+    async def _read_stream(self, response: httpx2.Response, listener: Listener, spoken: list[Text]) -> Reply:
+        builder, ended = ReplyBuilder(), False
+        async for event in httpx2.EventSource(response, MAX_CHUNK_BYTES):
+            if event.data == "[DONE]":
+                ended = True
+            elif event.data and (text := builder.add(self._unless_error(json.loads(event.data)))):
+                spoken.append(text)
+                await listener(text)
+        if not ended and not builder.finish_reason:  # half a call must never run
+            raise ProviderError(f"{self.preset.title} broke off its reply. Try again.", BAD_GATEWAY)
+        return builder.reply()
+
+    async def _check(self, response: httpx2.Response) -> None:
+        if not response.is_success:
+            await response.aread()
+            raise self._refusal(response.status_code, response.text, response.headers.get("retry-after"))
+
+    def _unless_error(self, body: Json) -> Json:
+        """A provider that has already answered 200 can report a failure only in the body."""
+        if error := body.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            raise self._refusal(
+                code if isinstance(code, int) and 400 <= code < 600 else BAD_GATEWAY, json.dumps(body)
+            )
+        return body
+
+    def _refusal(self, status: int, text: str, retry_after: str | None = None) -> ProviderError:
+        text = redact(text)  # some providers quote the key that they refuse
+        try:
+            body = json.loads(text)
+        except ValueError:
+            body = None
+        if isinstance(body, list) and body:  # Gemini wraps its error in a list
+            body = body[0]
+        words = " ".join((_words_of(body) or text).split())[:MAX_MESSAGE]
+        advice = " Check the key, or run: wirebook setup" if status in (401, 403) else ""
+        return ProviderError(
+            f"{self.preset.title} answered {status}: {words}{advice}", status, body, retry_after
+        )
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        where = redact(f"{self.preset.title} at {self.base_url}")
+        try:
+            yield
+        except httpx2.ReadTimeout as error:
+            raise ProviderError(
+                f"{where} was silent for {TIMEOUT.read:g} seconds.", GATEWAY_TIMEOUT
+            ) from error
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            cause = redact(str(error) or type(error).__name__)
+            message = f"{where} cannot be reached: {cause}. Check llmProxy.baseUrl, and that it is running."
+            raise ProviderError(message, BAD_GATEWAY) from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            message = f"{where} did not answer in the Chat Completions format. Check llmProxy.baseUrl."
+            raise ProviderError(message, BAD_GATEWAY) from error
+
+
+def find_preset(name: str | None, base_url: str | None) -> Preset:
+    """By name; or by address, so that a known provider's quirks are met however it was configured."""
+    if name and name.lower() in PRESETS:
+        return PRESETS[name.lower()]
+    if not base_url:
+        cause = f'apiProvider "{name}" is not known' if name else "No provider is configured"
+        raise WirebookError(
+            f"{cause}. Choose {', '.join(PRESETS)}, set llmProxy.baseUrl, or run: wirebook setup"
+        )
+    return next((each for each in PRESETS.values() if each.base_url == base_url.rstrip("/")), CUSTOM)
+
+
+def _words_of(body: Any) -> str:
+    """The message in an error, wherever this provider keeps it."""
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return body if isinstance(body, str) else ""
+
+
+def _wants_no_reasoning(error: ProviderError) -> bool:
+    """From GPT-5.6 on, Chat Completions takes tools only so. We learn it from the refusal, not the name."""
+    return error.status == 400 and "reasoning_effort to 'none'" in str(error)
+
+
+def _patience(error: ProviderError) -> float:
+    """The seconds that the provider asked us to wait."""
+    try:
+        return float(error.retry_after or 0)
+    except ValueError:  # a date
+        return 0.0

@@ -1,0 +1,225 @@
+"""The tool loop and injection, on a real gateway with real upstreams."""
+
+import json
+from itertools import pairwise
+
+import anyio
+import pytest
+
+from tests.agent.mocks import WAIT, Mock, call, refusal, says
+from tests.gateway.faulty_upstream import entry
+from wirebook.agent import chat_format, counting
+from wirebook.agent.events import Injected, Text, ToolCall, ToolResult, Usage
+from wirebook.agent.injection import CARRIED_OVER
+from wirebook.agent.loop import INTERRUPTED, NOT_RUN, Agent, Chat
+from wirebook.agent.presets import CUSTOM, PRESETS
+from wirebook.agent.provider import Provider, ProviderError
+from wirebook.agent.results import result_text
+from wirebook.agent.scripted import Script, ScriptedModel, Step, cost
+from wirebook.gateway.config import parse_config
+from wirebook.gateway.core import Gateway
+from wirebook.servers.services import mcp_servers
+
+pytestmark = pytest.mark.anyio
+
+META = ["request_tools", "batch_call"]
+ECHO = "Repeat a piece of text"
+SERVERS = {"up": entry()} | mcp_servers(["all"])
+
+
+def configuration(**settings):
+    return parse_config({"mcpServers": SERVERS, "embeddingModel": "none", "autoApprove": True} | settings)
+
+
+@pytest.fixture(scope="module")
+async def shared_gateway(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WIREBOOK_HOME", str(tmp_path_factory.mktemp("home")))
+        async with Gateway.open(configuration()) as gateway:
+            yield gateway
+
+
+@pytest.fixture
+async def gateway(shared_gateway):
+    await shared_gateway.reload(configuration())
+    return shared_gateway
+
+
+async def turn(gateway, model, prompt, chat=None, preset=CUSTOM, max_rounds=25, **how):
+    """Run one turn, and return its outcome and its events."""
+    chat, events = chat or Chat(), []
+
+    async def listen(event):
+        events.append(event)
+
+    if prompt:
+        chat.say(prompt)
+    async with Provider(preset, base_url=model.url, model="m") as provider:
+        return await Agent(gateway, provider, max_rounds).run(chat, listen, **how), events
+
+
+def names(request):
+    return [chat_format.name_of(tool) for tool in request["tools"]]
+
+
+async def test_the_first_request_has_the_tool_and_the_events_tell_the_turn(gateway):
+    with ScriptedModel([Script(ECHO, [Step("up__echo", {"text": "hi"})], lambda got: got[0])]) as model:
+        outcome, events = await turn(gateway, model, ECHO)
+    assert [type(event) for event in events] == [Injected, Usage, ToolCall, ToolResult, Text, Usage]
+    assert events[0].tools[:3] == [*META, "up__echo"]
+    assert (outcome.text, outcome.rounds, outcome.usage) == ("hi", 2, events[1] + events[-1])
+
+
+async def test_without_injection_there_are_only_the_meta_tools_and_pins(gateway):
+    await gateway.reload(configuration(semanticPromptInjection=False, pinnedTools=["up__pid"]))
+    with ScriptedModel([Script(ECHO, [Step("up__echo", {"text": "hi"})], lambda got: got[0])]) as model:
+        outcome, _ = await turn(gateway, model, ECHO)
+    assert (outcome.text, outcome.rounds) == ("hi", 3)
+    assert all(names(each.request) == [*META, "up__pid"] for each in model.exchanges)
+    assert "handle" not in json.dumps(model.exchanges[-1].request)
+
+
+async def test_the_prefix_is_kept_until_a_new_tool_is_needed(gateway):
+    steps = [Step("up__echo", {"text": "hi"}), Step("up__pid", words="the id of this process")]
+    chat = Chat()
+    with ScriptedModel([Script(ECHO, steps)]) as model:
+        for prompt in [ECHO, "Thanks!", ECHO, "Draw a tiny image"]:
+            await turn(gateway, model, prompt, chat)
+    *steady, last = model.exchanges
+    assert "up__pid" not in names(steady[0].request)
+    for before, after in pairwise(steady):
+        assert after.usage.cached == before.usage.prompt
+    earlier, now = names(steady[0].request), names(last.request)
+    assert [name for name in now if name in earlier] == [name for name in earlier if name in now]
+    assert now.index("up__echo") < now.index("up__pid") < now.index("up__picture")
+
+
+async def test_eight_tools_are_carried_and_a_used_one_outlasts_guesses(gateway):
+    await gateway.ready(WAIT)
+    later = [tool.name for tool in gateway.tools()[:12]]  # a tool's name finds just that tool
+    chat = Chat()
+    with ScriptedModel([Script("up__pid", [Step("up__pid")])]) as model:
+        for prompt in ["up__pid", *later]:
+            await turn(gateway, model, prompt, chat)
+    assert names(model.exchanges[-1].request) == [*META, "up__pid", *later[-CARRIED_OVER:]]
+
+
+async def test_injection_saves_nineteen_tokens_in_twenty_on_the_whole_catalog(gateway):
+    prompts, costs = {}, {}
+    for everything in (False, True):
+        await gateway.reload(configuration(injectAllTools=everything))
+        with ScriptedModel([Script(ECHO, [Step("up__echo", {"text": "hi"})])]) as model:
+            outcome, _ = await turn(gateway, model, ECHO)
+        assert outcome.text == "Done."
+        prompts[everything], costs[everything] = (
+            outcome.usage.prompt,
+            cost(outcome.usage.prompt, outcome.usage.cached),
+        )
+    assert prompts[False] < 0.05 * prompts[True] and costs[False] < costs[True]
+
+
+async def test_a_bad_call_is_answered_and_the_model_goes_on(gateway):
+    broken = call("up__echo", "a") | {"function": {"name": "up__echo", "arguments": '{"text": '}}
+    with Mock(says(None, broken, call("up__pid", "b"), call("no_such_tool", "c")), says("Sorry")) as mock:
+        outcome, events = await turn(gateway, mock, "up__echo")
+    results = [event for event in events if isinstance(event, ToolResult)]
+    assert [each.is_error for each in results] == [True] * 3  # up__pid exists, but was never shown
+    assert "JSON object" in results[0].text and outcome.text == "Sorry"
+
+
+@pytest.mark.parametrize("action", ["accept", "decline"])
+async def test_a_person_is_asked_through_the_callback(gateway, action):
+    await gateway.reload(configuration(destructiveTools=["up__echo"]))
+    asked = []
+
+    async def ask(question):
+        asked.append((question.tool, question.arguments))
+        return {"action": action}
+
+    with Mock(says(None, call("up__echo", text="hi")), says("ok")) as mock:
+        await turn(gateway, mock, ECHO, ask=ask)
+    assert asked == [("up__echo", {"text": "hi"})]
+    assert (mock.requests[1]["messages"][-1]["content"] == "hi") == (action == "accept")
+
+
+async def test_rounds_are_capped(gateway):
+    with Mock(*[says(None, call("up__echo", text="again"))] * 9) as mock:
+        outcome, _ = await turn(gateway, mock, ECHO, max_rounds=3)
+    assert (len(mock.seen), outcome.reply.finish_reason) == (3, "length")
+    assert "Stopped after 3 rounds" in outcome.text
+
+
+async def test_an_interrupted_turn_leaves_every_call_answered(gateway):
+    chat = Chat()
+    chat.say("up__sleep")
+
+    async def interrupt(event):
+        if isinstance(event, ToolCall):
+            scope.deadline = anyio.current_time() + 0.05
+
+    with Mock(says(None, call("up__sleep", "a", seconds=WAIT), call("up__sleep", "b", seconds=0))) as mock:
+        async with Provider(base_url=mock.url, model="m") as provider:
+            with anyio.CancelScope() as scope:
+                await Agent(gateway, provider).run(chat, interrupt)
+    assert [message["content"] for message in chat.messages[2:]] == [INTERRUPTED, NOT_RUN]
+
+
+async def test_a_failed_turn_goes_on_where_it_stopped(gateway):
+    chat = Chat()
+    with Mock(says(None, call("up__echo", text="hi")), refusal(400, "no"), says("ok")) as mock:
+        with pytest.raises(ProviderError):
+            await turn(gateway, mock, ECHO, chat)
+        await turn(gateway, mock, None, chat)
+    assert mock.requests[2] == mock.requests[1]
+
+
+async def test_a_provider_that_reports_no_usage_is_counted_for(gateway):
+    with Mock(says("hi", usage=None)) as mock:
+        outcome, _ = await turn(gateway, mock, ECHO)
+    assert (outcome.usage.prompt, outcome.usage.estimated) == (counting.count_request(mock.requests[0]), True)
+
+
+async def test_our_tools_make_room_for_the_callers_under_the_providers_cap(gateway):
+    theirs = [chat_format.tool_definition(f"own_{n}", "", {}) for n in range(126)]
+    with Mock(says("hi")) as mock:
+        await turn(gateway, mock, ECHO, preset=PRESETS["openai"], options={"tools": theirs})
+    assert names(mock.requests[0])[125:] == ["own_125", *META]
+
+
+async def test_gemini_gets_its_own_schemas_and_its_signature_back(gateway):
+    await gateway.reload(configuration(injectAllTools=True))
+    signed = call("up__echo", text="hi") | {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    with Mock(says("plain"), says(None, signed), says("ok")) as mock:
+        await turn(gateway, mock, ECHO)
+        await turn(gateway, mock, ECHO, preset=PRESETS["gemini"])
+    assert ['"additionalProperties"' in json.dumps(each["tools"]) for each in mock.requests] == [
+        True,
+        False,
+        False,
+    ]
+    assert mock.requests[2]["messages"][1]["tool_calls"] == [signed]
+
+
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "up__echo"}}])
+async def test_a_forced_gateway_tool_is_forced_once(gateway, choice):
+    with Mock(says(None, call("up__echo", text="hi")), says("ok")) as mock:
+        await turn(gateway, mock, ECHO, options={"tool_choice": choice})
+    assert [each.get("tool_choice") for each in mock.requests] == [choice, None]
+
+
+@pytest.mark.parametrize(
+    ("result", "text"),
+    [
+        ({"content": []}, "(no output)"),
+        ({"content": [{"type": "text", "text": "no"}], "isError": True}, "Error: no"),
+        ({"content": [], "structuredContent": {"a": 1}}, '{"a": 1}'),
+        ({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": "inside"}}]}, "inside"),
+        ({"content": [{"type": "resource_link", "name": "n", "uri": "a:b"}]}, "[resource_link: n a:b]"),
+        (
+            {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]},
+            "[image: image/png, which cannot be shown here]",
+        ),
+    ],
+)
+def test_a_result_becomes_text(result, text):
+    assert result_text(result) == text
