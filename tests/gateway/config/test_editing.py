@@ -9,7 +9,14 @@ from hypothesis import strategies as st
 
 from tests.gateway.config.test_loading import VALUES
 from wirebook.errors import WirebookError
-from wirebook.gateway.config import load_config, remove_setting, set_setting, upstreams_key
+from wirebook.gateway.config import (
+    add_to_setting,
+    load_config,
+    remove_from_setting,
+    remove_setting,
+    set_setting,
+    upstreams_key,
+)
 from wirebook.gateway.config.editing import with_value, without_value
 from wirebook.gateway.config.jsonc import Document
 
@@ -56,6 +63,16 @@ def test_comments_layout_encoding_mode_and_links_survive(tmp_path, encoding, new
     remove_setting(path, ["servers", "never-there"])
     assert real.read_bytes() == AFTER.replace("\n", newline).encode(encoding)
     assert (real.stat().st_mode & 0o777, sorted(tmp_path.iterdir())) == (0o640, [path, real])
+
+
+def test_one_word_of_a_list_comes_and_goes_among_its_comments(tmp_path):
+    path = tmp_path / "config.json"
+    path.write_text('{"pinnedTools": [\n  "a", // daily\n  "b",\n  "b"\n]}')
+    for word in ("a", "c"):
+        add_to_setting(path, ["pinnedTools"], word)
+    remove_from_setting(path, ["pinnedTools"], "b")
+    add_to_setting(path, ["autoApprove"], "d")
+    assert path.read_text() == '{"pinnedTools": [\n  "a", // daily\n  "c"\n], "autoApprove": ["d"]}'
 
 
 def test_an_edit_that_would_not_load_changes_nothing(tmp_path):

@@ -1,6 +1,12 @@
 """The gateway's configuration: reading it, expanding its secrets, and editing it in place."""
 
-from wirebook.gateway.config.editing import remove_setting, set_setting, upstreams_key
+from wirebook.gateway.config.editing import (
+    add_to_setting,
+    remove_from_setting,
+    remove_setting,
+    set_setting,
+    upstreams_key,
+)
 from wirebook.gateway.config.loading import default_config_path, load_config, parse_config
 from wirebook.gateway.config.redaction import RedactingFormatter, redact, remember_secret
 from wirebook.gateway.config.secrets import MissingSecret, expand, read_secrets, write_secret
@@ -13,6 +19,7 @@ __all__ = [
     "MissingSecret",
     "RedactingFormatter",
     "UpstreamSpec",
+    "add_to_setting",
     "default_config_path",
     "expand",
     "load_config",
@@ -20,6 +27,7 @@ __all__ = [
     "read_secrets",
     "redact",
     "remember_secret",
+    "remove_from_setting",
     "remove_setting",
     "set_setting",
     "upstreams_key",

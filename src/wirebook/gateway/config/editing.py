@@ -26,6 +26,28 @@ def remove_setting(path: Path, keys: Sequence[str]) -> None:
     _edit(path, lambda document: without_value(document, keys))
 
 
+def add_to_setting(path: Path, keys: Sequence[str], word: str) -> None:
+    """Put one word in a list, such as `pinnedTools`, keeping any comments among the others."""
+
+    def change(document: Document) -> str:
+        node = _find(document, keys)
+        if node is None or not isinstance(node.value, list) or not node.value:
+            return with_value(document, keys, [word])
+        return document.text if word in node.value else _append(document, node, None, word)
+
+    _edit(path, change)
+
+
+def remove_from_setting(path: Path, keys: Sequence[str], word: str) -> None:
+    def change(document: Document) -> str:
+        while (node := _find(document, keys)) and isinstance(node.value, list) and word in node.value:
+            remaining = _cut(document.text, node, node.children[node.value.index(word)])
+            document = Document(remaining, document.origin)
+        return document.text
+
+    _edit(path, change)
+
+
 def upstreams_key(path: Path) -> str:
     """The key under which this file lists its servers."""
     settings = read_document(path).root.children if path.exists() else {}
@@ -64,13 +86,11 @@ def with_value(document: Document, keys: Sequence[str], value: Any) -> str:
 
 
 def without_value(document: Document, keys: Sequence[str]) -> str:
-    text = document.text
-    parent = node = document.root
-    for key in keys:
-        if (child := _child(node, key)) is None:
-            return text
-        parent, node = node, child
+    parent, node = _find(document, keys[:-1]), _find(document, keys)
+    return _cut(document.text, parent, node) if parent and node else document.text
 
+
+def _cut(text: str, parent: Node, node: Node) -> str:
     if node.comma is not None:
         text = text[: node.comma] + text[node.comma + 1 :]
     start, end = node.key_start, node.end
@@ -84,6 +104,13 @@ def without_value(document: Document, keys: Sequence[str]) -> str:
     if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
         text = text[:comma] + text[comma + 1 :]
     return text
+
+
+def _find(document: Document, keys: Sequence[str]) -> Node | None:
+    node: Node | None = document.root
+    for key in keys:
+        node = _child(node, key) if node else None
+    return node
 
 
 def _child(node: Node, key: str) -> Node | None:
