@@ -21,7 +21,7 @@ async def serve_gateway(config: Config, options: Options) -> None:
     async with Gateway.open(config) as gateway, anyio.create_task_group() as group:
         face = Face(gateway)
         group.start_soon(face.notices.run)
-        if config.llm_proxy.enabled:
+        if config.llm_proxy.enabled and (config.api_provider or config.llm_proxy.base_url):
             group.start_soon(_serve_beside, "wirebook.agent.endpoint", "The chat endpoint", gateway)
         if config.dashboard.enabled:
             group.start_soon(_serve_beside, "wirebook.dashboard", "The dashboard", gateway)

@@ -25,7 +25,6 @@ from wirebook.hosting.store import StoreUnavailable
 if TYPE_CHECKING:
     from wirebook.gateway.core import Gateway
 
-CARRIED_OVER = 8  # tools from earlier turns that stay when injection changes the list
 NEAREST_NAMES = 3
 
 
@@ -38,22 +37,6 @@ class Conversation:
         self.has_shown_tools = False
 
     # For a face that builds the model's requests itself
-
-    async def inject(self, prompt: str) -> list[Tool]:
-        """Guess at the tools that a prompt needs. Returns those that are new to the set."""
-        config = self.gateway.config
-        if config.inject_all_tools or not config.semantic_prompt_injection or not prompt.strip():
-            return []
-        found = await self.gateway.search(prompt[: meta_tools.MAX_QUERY_LENGTH], None, self.caller)
-        # Any change to the list costs the provider's cache, and a runner-up is not worth that.
-        if not found or found[0].name in self.working_set or self.gateway.is_pinned(found[0]):
-            return []
-        guesses = [tool for tool in found if not self.gateway.is_pinned(tool)]
-        new = [tool for tool in guesses if tool.name not in self.working_set]
-        self.working_set.keep(CARRIED_OVER)
-        self.working_set.add([tool.name for tool in guesses], asked=False)
-        self.gateway.events.emit("inject", tools=[tool.name for tool in new])
-        return new
 
     def shown(self) -> list[Tool]:
         """The pinned tools and then the working set, less whatever has since been hidden."""

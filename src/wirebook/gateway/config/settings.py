@@ -45,7 +45,7 @@ class UpstreamSpec:
 
 @dataclass(frozen=True)
 class LlmProxy:
-    enabled: bool = False
+    enabled: bool = True  # it still runs only if a provider is configured
     host: str = "127.0.0.1"
     port: int = 4141
     auth_token: str | None = field(default=None, repr=False)

@@ -1,0 +1,93 @@
+"""The live gateway, for lessons: write a configuration, start `wirebook gateway` on it, and talk to it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from wirebook.errors import WirebookError
+from wirebook.lab import launch, scratch
+from wirebook.lab.server import Exchange, Server
+from wirebook.lab.views.code import code
+from wirebook.lab.views.view import View
+from wirebook.wire.protocol import Era
+from wirebook.wire.transcript import Json
+
+INDEXING_SECONDS = 600  # a first run downloads the search model, and embeds every tool
+PROBE_INTERVAL = 0.2
+
+
+def entry(target: launch.Target, *flags: str | Path) -> Json:
+    """An entry for `mcpServers`, from anything that `lab.start` can start."""
+    command, *args = launch.command_for(target, *flags)
+    return {"command": command, "args": args}
+
+
+def new_home() -> Path:
+    """An empty Wirebook home. What one gateway learned to trust must not follow a lesson into the next."""
+    return Path(tempfile.mkdtemp(prefix="gateway-", dir=scratch.root()))
+
+
+def configure(servers: Json, home: Path | None = None, **settings: Any) -> Path:
+    """Write `config.json` in a home. Settings go by their names in the file, such as `pinnedTools`."""
+    path = (home or new_home()) / "config.json"
+    # A lesson never opens a dialog on the reader's desktop.
+    path.write_text(
+        json.dumps({"mcpServers": servers, "approvalDialog": False, **settings}), encoding="utf-8"
+    )
+    return path
+
+
+def start(
+    servers: Json,
+    *flags: str,
+    home: Path | None = None,
+    era: Era = "modern",
+    http: bool = False,
+    capabilities: Json | None = None,
+    env: dict[str, str] | None = None,
+    wait: bool = True,
+    **settings: Any,
+) -> Server:
+    """Start a gateway in front of `servers`. With `wait`, return once all of them can be searched."""
+    path = configure(servers, home, **settings)
+    env = {"WIREBOOK_HOME": str(path.parent), "WIREBOOK_STORE": "", **(env or {})}
+    gateway = launch.start(
+        "gateway", path, *flags, http=http, era=era, capabilities=capabilities, env=env, name="gateway"
+    )
+    if wait and not settings.get("injectAllTools"):
+        wait_until_indexed(gateway)
+    return gateway
+
+
+def wait_until_indexed(gateway: Server) -> None:
+    """Search for nothing until no server is pending, so that a lesson's results do not depend on luck."""
+    deadline = time.monotonic() + INDEXING_SECONDS
+    while pending := found(gateway.call("request_tools", query="?")).get("pending"):
+        if time.monotonic() > deadline:
+            raise WirebookError(f"the gateway is still waiting for {', '.join(pending)}")
+        time.sleep(PROBE_INTERVAL)
+
+
+def found(exchange: Exchange) -> Json:
+    """The JSON in an answer from `request_tools`, or in the refusal of a tool that was not shown."""
+    answer: Json = json.loads(exchange.text)
+    return answer
+
+
+def run(gateway: Server, handle: str | None, tool: str, /, **arguments: Any) -> Exchange:
+    """`batch_call` with one call."""
+    named = {"handle": handle} if handle else {}
+    return gateway.call("batch_call", {**named, "calls": [{"tool": tool, "args": arguments}]})
+
+
+def approve(home: Path, *arguments: str) -> View:
+    """Run `wirebook approve` as a person would, in another process, and show what it printed."""
+    command = [sys.executable, "-m", "wirebook", "approve", *arguments]
+    env = {**os.environ, "WIREBOOK_HOME": str(home), "WIREBOOK_STORE": "", "PYTHONUTF8": "1"}
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
+    return code((done.stdout + done.stderr).rstrip(), title=" ".join(["$ wirebook approve", *arguments]))
