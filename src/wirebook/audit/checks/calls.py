@@ -1,0 +1,160 @@
+"""What happens when a tool runs. All of this needs a tool that the user has named."""
+
+import contextlib
+import json
+import time
+
+from wirebook.audit import schemas, shapes
+from wirebook.audit.connection import Asked
+from wirebook.audit.names import INTERNAL_ERROR
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.survey import definition_of
+from wirebook.audit.values import is_number, objects, quote
+from wirebook.wire.transcript import Frame, Json
+
+NAME_A_TOOL = "name a tool with --call"
+PROGRESS = "basic/patterns/progress"
+SLOW_SECONDS = 1.0  # a quicker call may finish before its cancellation is read, which is no fault
+
+
+def named_calls(probe: Probe) -> list[Asked]:
+    return some(probe.calls, NAME_A_TOOL)
+
+
+def repeat(call: Asked, **changes: object) -> Json:
+    """The parameters of a named call, for sending it again."""
+    params = dict(call.request["params"])
+    params["_meta"] = {key: value for key, value in params["_meta"].items() if key != "progressToken"}
+    return {**params, **changes}
+
+
+def _finished(probe: Probe) -> list[Asked]:
+    named_calls(probe)
+    return some((asked for asked in probe.asked("tools/call") if asked.complete), "no named call finished")
+
+
+def _succeeded(probe: Probe) -> list[Asked]:
+    return [asked for asked in _finished(probe) if not asked.find("result", "isError")]
+
+
+@must("server/tools#tool-result", 3, Stage.REVIEW)
+def call_result_shape(probe: Probe) -> Faults:
+    """A tool's result has `content`: an array of text, image, audio, link or resource blocks.
+
+    Fix: Mend the named field. Plain text is `[{"type": "text", "text": "..."}]`.
+    """
+    finished = some((asked for asked in probe.asked("tools/call") if asked.complete), NAME_A_TOOL)
+    yield from shapes.results_fit(shapes.CALL_RESULT, finished)
+
+
+@must("server/tools#output-schema", 3, Stage.REVIEW)
+def structured_output(probe: Probe) -> Faults:
+    """A tool with an `outputSchema` returns `structuredContent` that fits it.
+
+    Fix: Validate the result against the schema before you send it, or correct the schema.
+    """
+    promises = [
+        (asked, definition_of(probe, asked.param("name")).get("outputSchema")) for asked in _succeeded(probe)
+    ]
+    for asked, schema in some(
+        (each for each in promises if isinstance(each[1], dict)), "no named tool has one"
+    ):
+        name = quote(asked.param("name"))
+        if "structuredContent" not in asked.result:
+            yield Fault(f"{name} has an outputSchema, and returned no structuredContent", asked)
+        elif breach := schemas.violation(
+            schema or {}, asked.result["structuredContent"], probe.target.timeout
+        ):
+            yield Fault(f"the structuredContent of {name} breaks its schema at {breach}", asked)
+
+
+@should("server/tools#structured-content", 3, Stage.REVIEW)
+def structured_as_text(probe: Probe) -> Faults:
+    """Structured content also comes as JSON in a text block.
+
+    Fix: Add `{"type": "text", "text": json.dumps(value)}`, for clients that read only `content`.
+    """
+    structured = (asked for asked in _succeeded(probe) if "structuredContent" in asked.result)
+    for asked in some(structured, "no named tool returned structured content"):
+        copies = []
+        for block in objects(asked.find("result", "content")):
+            with contextlib.suppress(ValueError):
+                copies.append(json.loads(str(block.get("text"))))
+        if asked.result["structuredContent"] not in copies:
+            yield Fault(f"no text block of {quote(asked.param('name'))} holds its structuredContent", asked)
+
+
+@must("server/tools#security-considerations", 3)
+def inputs_validated(probe: Probe) -> Faults:
+    """Arguments that break a tool's `inputSchema` are refused.
+
+    Fix: Validate the arguments against the schema, and answer with `isError` and what is wrong.
+    """
+    # We never make up arguments: a server that fails this check would run the tool with them.
+    breaches = []
+    for asked in named_calls(probe):
+        schema = definition_of(probe, asked.param("name")).get("inputSchema")
+        if isinstance(schema, dict):
+            breaches.append(
+                (asked, schemas.violation(schema, asked.param("arguments"), probe.target.timeout))
+            )
+    for asked, breach in some((each for each in breaches if each[1]), "name a call with invalid arguments"):
+        if asked.code == INTERNAL_ERROR or (asked.complete and not asked.find("result", "isError")):
+            yield Fault(f"arguments that are invalid at {breach} got {asked.outcome}", asked)
+
+
+@must(f"{PROGRESS}#progress-flow", 8, Stage.REVIEW)
+def progress_increases(probe: Probe) -> Faults:
+    """`progress` is greater in each notification than in the one before.
+
+    Fix: Count the work done so far, and send nothing when it has not grown.
+    """
+    latest: dict[str, Frame] = {}
+    for frame in some(probe.notifications("notifications/progress"), "no progress was seen"):
+        token, progress = quote(frame.find("params", "progressToken")), frame.find("params", "progress")
+        if not is_number(progress):
+            continue
+        if token in latest and progress <= (before := latest[token].find("params", "progress")):
+            yield Fault(f"progress went from {before} to {progress}", latest[token], frame)
+        latest[token] = frame
+
+
+@must(f"{PROGRESS}#behavior-requirements", 8, Stage.REVIEW)
+def progress_tokens(probe: Probe) -> Faults:
+    """Progress uses the token of a request in flight, and stops when that is answered.
+
+    Fix: Send progress only if the request has a `progressToken`, copy it, and stop before you answer.
+    """
+    in_time = set()
+    for asked in probe.exchanges:
+        token = asked.param("_meta", "progressToken")
+        for frame in list(asked.frames) if token is not None else []:
+            if frame.is_response and not frame.sent:
+                break
+            if frame.find("params", "progressToken") == token:
+                in_time.add(frame)
+    for frame in some(probe.notifications("notifications/progress"), "no progress was seen"):
+        if frame not in in_time:
+            token = quote(frame.find("params", "progressToken"))
+            yield Fault(f"progress came for {token}, which no request in flight had", frame)
+
+
+@should("basic/patterns/cancellation#behavior-requirements", 8, era="modern", on="stdio")
+def cancellation_stops_work(probe: Probe) -> Faults:
+    """A cancelled call stops, and gets no response.
+
+    Fix: Read stdin while a tool runs, and stop the handler when `notifications/cancelled` names it.
+    """
+    lasted = [(asked.frames[-1].at - asked.frames[0].at, asked) for asked in named_calls(probe)]
+    seconds, call = max(lasted, key=lambda each: each[0])
+    need(seconds >= SLOW_SECONDS and call.complete, f"name a call that takes over {SLOW_SECONDS:g} s")
+    again = probe.ready().begin("tools/call", repeat(call))
+    time.sleep(seconds / 10)
+    need(not again.done, "the call was quick the second time")
+    again.cancel()
+    # An answer that comes at once may have crossed with the cancellation, or may be its receipt.
+    if not again.wait_until(lambda: again.answer, seconds / 2) and again.wait_until(
+        lambda: again.answer, seconds
+    ):
+        yield Fault(f"{quote(call.param('name'))} ran to its end after it was cancelled", again)

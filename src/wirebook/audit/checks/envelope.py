@@ -1,0 +1,193 @@
+"""What every request and result carries besides its content: `_meta` and `resultType`."""
+
+import re
+from collections.abc import Iterator
+
+from wirebook.audit import shapes
+from wirebook.audit.checks.errors import expect_error
+from wirebook.audit.checks.framing import messages
+from wirebook.audit.connection import Asked
+from wirebook.audit.listing import KINDS
+from wirebook.audit.names import INVALID_PARAMS, LOG_LEVEL, TASKS
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.values import mapping, objects, quote
+from wirebook.wire import protocol
+from wirebook.wire.transcript import Frame, Json
+
+META = "basic#meta"
+LOGGING = "server/utilities/logging"
+
+_LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
+_META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)?", re.ASCII)
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?")
+
+
+def is_meta_key(key: str) -> bool:
+    return _META_KEY.fullmatch(key) is not None
+
+
+def _with_results(probe: Probe) -> list[Asked]:
+    return some((asked for asked in probe.asked() if asked.ok), "no result was seen")
+
+
+def _without(probe: Probe, *keys: str) -> Asked:
+    probe.fence()  # a server that remembers `_meta` has now been told it
+    message = probe.message()
+    for key in keys:
+        del message["params"]["_meta"][key]
+    if not message["params"]["_meta"]:
+        del message["params"]
+    return probe.bend(message)
+
+
+@must("basic#resulttype", 1, Stage.REVIEW, era="modern")
+def result_type(probe: Probe) -> Faults:
+    """Every result has a `resultType` that the core protocol or an advertised extension defines.
+
+    Fix: Add `"resultType": "complete"` to every ordinary result.
+    """
+    known = ["complete", "input_required", *(["task"] if probe.claims("extensions", TASKS) else [])]
+    foreign = [
+        name for name in mapping(probe.claim("extensions")) if not name.startswith("io.modelcontextprotocol/")
+    ]
+    for asked in _with_results(probe):
+        kind = asked.find("result", "resultType")
+        if not isinstance(kind, str):
+            yield Fault(f"the result of {asked.method} has no resultType", asked)
+        elif kind not in known and not foreign:
+            yield Fault(f"the result of {asked.method} has the resultType {quote(kind)}", asked)
+
+
+@should(META, 1, Stage.REVIEW, era="modern")
+def server_info(probe: Probe) -> Faults:
+    """Every result names the server in its `_meta`.
+
+    Fix: Put `{"name", "version"}` under `_meta["io.modelcontextprotocol/serverInfo"]` in each result.
+    """
+    for asked in _with_results(probe):
+        if asked.find("result", "_meta", protocol.SERVER_INFO) is None:
+            yield Fault(f"the result of {asked.method} does not say who sent it", asked)
+
+
+@must(META, 1, Stage.REVIEW)
+def meta_keys(probe: Probe) -> Faults:
+    """`_meta` is an object of well-formed keys, and reserved keys hold what the spec says.
+
+    Fix: Name keys like `com.example/my-key`, and give `serverInfo` a name and a version.
+    """
+    shape = shapes.record(**{protocol.SERVER_INFO: shapes.IMPLEMENTATION})
+    for frame, holder in some(_meta_holders(probe), "no message had a `_meta`"):
+        meta = mapping(holder["_meta"])
+        for misfit in shapes.misfits(shape, holder["_meta"], "_meta"):
+            yield Fault(misfit, frame)
+        for key in meta:
+            if not is_meta_key(key):
+                yield Fault(f"{quote(key)} is no valid `_meta` key", frame)
+        if "traceparent" in meta and not _TRACEPARENT.fullmatch(str(meta["traceparent"])):
+            yield Fault(f"traceparent {quote(meta['traceparent'])} is not in the W3C format", frame)
+
+
+def _meta_holders(probe: Probe) -> Iterator[tuple[Frame, Json]]:
+    for frame, message in messages(probe):
+        body = mapping(message.get("result") or message.get("params"))
+        fields = ("content", "contents", *(kind.field for kind in KINDS.values()))
+        items = [item for field in fields for item in objects(body.get(field))]
+        yield from ((frame, holder) for holder in (body, *items) if "_meta" in holder)
+
+
+@must(META, 6, era="modern")
+def capabilities_required(probe: Probe) -> Faults:
+    """A request with no `clientCapabilities` gets error -32602, on HTTP with status 400.
+
+    Fix: Check `_meta` on every request, and never fill it in from an earlier one.
+    """
+    asked = _without(probe, protocol.CLIENT_CAPABILITIES)
+    yield from expect_error(asked, "a request with no clientCapabilities", INVALID_PARAMS, status=400)
+
+
+@must(META, 6, Stage.PROVOKE, era="modern")
+def version_required(probe: Probe) -> Faults:
+    """A request with no `protocolVersion` gets error -32602, on HTTP with status 400.
+
+    Fix: Check `_meta` on every request, and never fill it in from an earlier one.
+    """
+    everything = (protocol.PROTOCOL_VERSION, protocol.CLIENT_CAPABILITIES, protocol.CLIENT_INFO)
+    # On HTTP the header then has nothing to match, so the code for that is right too.
+    codes = (INVALID_PARAMS, *([protocol.HEADER_MISMATCH] if probe.target.transport == "http" else []))
+    for what, keys in (("protocolVersion", everything[:1]), ("_meta", everything)):
+        asked = _without(probe, *keys)
+        # A server of both eras may take it for a legacy request, and refuse or serve it as one.
+        if not probe.dual_era or asked.find("result", "resultType") is not None:
+            yield from expect_error(asked, f"a request with no {what}", *codes, status=400)
+
+
+@must(META, 1, era="modern")
+def client_info_optional(probe: Probe) -> Faults:
+    """A request that leaves out `clientInfo` is served.
+
+    Fix: Require only `protocolVersion` and `clientCapabilities`.
+    """
+    if not (asked := _without(probe, protocol.CLIENT_INFO)).ok:
+        yield Fault(f"a request with no clientInfo got {asked.outcome}", asked)
+
+
+@must(META, 1)
+def open_meta(probe: Probe) -> Faults:
+    """A request may carry `_meta` keys that the server has never heard of.
+
+    Fix: Ignore keys that you do not know; do not validate `_meta` as a closed object.
+    """
+    probe.fence()
+    meta = {"com.example/audit": {"any": ["value"]}, "traceparent": f"00-{'a1' * 16}-{'b2' * 8}-00"}
+    if not (asked := probe.bend(probe.message(params={"_meta": meta}))).ok:
+        yield Fault(f"a request with a vendor's key and a traceparent got {asked.outcome}", asked)
+
+
+@must("basic#notifications", 8, Stage.REVIEW)
+def notification_shape(probe: Probe) -> Faults:
+    """Each notification has the parameters that the schema gives it.
+
+    Fix: Compare the named field with the schema for this notification.
+    """
+    for frame in some(probe.notifications(*shapes.NOTIFICATIONS), "no notification with parameters was seen"):
+        for misfit in shapes.misfits(
+            shapes.NOTIFICATIONS[frame.method or ""], frame.find("params"), "params"
+        ):
+            yield Fault(f"{frame.method}: {misfit}", frame)
+
+
+@must(f"{LOGGING}#per-request-log-level", 8, Stage.REVIEW, era="modern")
+def logs_opt_in(probe: Probe) -> Faults:
+    """Log messages are sent only for a request whose `_meta` sets a log level.
+
+    Fix: Log to stderr, or send `notifications/message` only when the request has a `logLevel`.
+    """
+    invited = {
+        frame for asked in probe.exchanges if asked.param("_meta", LOG_LEVEL) for frame in asked.frames
+    }
+    for frame in probe.notifications("notifications/message"):
+        if frame not in invited:
+            yield Fault("a log message came that no request had asked for", frame)
+
+
+@must(f"{LOGGING}#capabilities", 8, Stage.REVIEW)
+def logging_declared(probe: Probe) -> Faults:
+    """A server that sends log messages declares the `logging` capability.
+
+    Fix: Declare `"logging": {}`, or log to stderr.
+    """
+    logged = some(probe.notifications("notifications/message"), "no log message was seen")
+    if not probe.claims("logging"):
+        yield Fault("a log message came from a server that does not declare logging", logged[0])
+
+
+@should(f"{LOGGING}#error-handling", 8, era="modern")
+def log_level_checked(probe: Probe) -> Faults:
+    """A log level that does not exist gets error -32602.
+
+    Fix: Accept only the eight levels from `debug` to `emergency`.
+    """
+    need(probe.claims("logging"), "the server does not declare logging")
+    asked = probe.bend(probe.message(params={"_meta": {LOG_LEVEL: "deafening"}}))
+    yield from expect_error(asked, 'the log level "deafening"', INVALID_PARAMS)

@@ -1,0 +1,162 @@
+"""Errors: their shape, their codes, and how a server takes input that is no request."""
+
+from wirebook.audit import names
+from wirebook.audit.checks.framing import provoke, responses
+from wirebook.audit.connection import Asked
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.shapes import INTEGER, STRING, misfits, record
+from wirebook.audit.values import is_integer
+from wirebook.wire import protocol
+from wirebook.wire.transcript import Json
+
+CODES = "basic#error-codes"
+NO_ERROR = "the server sent no error"
+
+
+def expect_error(asked: Asked, what: str, *codes: int, status: int | None = None) -> Faults:
+    """Yields a fault unless the answer has one of these codes, and on HTTP this status."""
+    wrong_status = status is not None and asked.status not in (None, status)
+    if asked.code not in codes or wrong_status:
+        wanted = f"HTTP {status} with error {codes[0]}" if status and asked.status else f"error {codes[0]}"
+        yield Fault(f"{what} got {asked.outcome}, not {wanted}", asked)
+
+
+def _coded(probe: Probe) -> list[tuple[int, Asked]]:
+    errors = (asked for asked in probe.exchanges if is_integer(asked.code))
+    return some(((asked.find("error", "code"), asked) for asked in errors), NO_ERROR)
+
+
+@must("basic#error-responses", 3, Stage.REVIEW)
+def error_shape(probe: Probe) -> Faults:
+    """An error is an object with an integer `code` and a string `message`.
+
+    Fix: Send both members, and put anything else under `data`.
+    """
+    errors = (frame for frame, message in responses(probe) if message.get("error") is not None)
+    for frame in some(errors, NO_ERROR):
+        for misfit in misfits(record({"code": INTEGER, "message": STRING}), frame.find("error"), "error"):
+            yield Fault(misfit, frame)
+
+
+@must(CODES, 3, era="modern")
+def unknown_method(probe: Probe) -> Faults:
+    """A method that the server does not have gets error -32601.
+
+    Fix: End your dispatch with a "Method not found" error, code -32601.
+    """
+    yield from _unknown_method(probe)
+
+
+@should("basic#responses", 2, era="legacy")
+def legacy_unknown_method(probe: Probe) -> Faults:
+    """In a session too, an unknown method gets JSON-RPC's code -32601.
+
+    Fix: Look the method up before you validate its parameters, and answer -32601 if it is missing.
+    """
+    yield from _unknown_method(probe)
+
+
+def _unknown_method(probe: Probe) -> Faults:
+    answered = (asked for asked in probe.asked(names.NO_SUCH_METHOD) if asked.answer is not None)
+    asked = some(answered, "an unknown method got no answer")[0]
+    yield from expect_error(asked, "an unknown method", names.METHOD_NOT_FOUND)
+
+
+@should("changelog#major-changes", 2, era="modern")
+def removed_methods(probe: Probe) -> Faults:
+    """Methods that this revision removed, such as `ping`, are not served under it.
+
+    Fix: Answer them with -32601 when the request's `_meta` says 2026-07-28.
+    """
+    for method, params in (("ping", {}), ("logging/setLevel", {"level": "emergency"})):
+        if (asked := probe.bend(probe.message(method, params))).ok:
+            yield Fault(f"{method} got a result", asked)
+
+
+@must(CODES, 3, Stage.REVIEW, era="modern")
+def reserved_codes(probe: Probe) -> Faults:
+    """No error has a code from -32020 to -32099 that the spec does not define.
+
+    Fix: Number your own errors outside -32768 to -32000.
+    """
+    for code, asked in _coded(probe):
+        if -32099 <= code <= -32020 and code not in protocol.MODERN_ERROR_CODES:
+            yield Fault(f"{asked.method} got the reserved code {code}", asked)
+
+
+@must(CODES, 3, Stage.REVIEW, era="modern")
+def retired_codes(probe: Probe) -> Faults:
+    """The codes -32002 and -32042 of earlier revisions are never sent.
+
+    Fix: Use -32602 for a missing resource, and an `input_required` result to send the user to a URL.
+    """
+    for code, asked in _coded(probe):
+        if asked.ordinary and code in (names.OLD_RESOURCE_NOT_FOUND, names.OLD_URL_ELICITATION):
+            yield Fault(f"{asked.method} got the retired code {code}", asked)
+
+
+@must(CODES, 3, Stage.REVIEW, era="modern")
+def code_meanings(probe: Probe) -> Faults:
+    """The codes -32020 and -32022 mean a header mismatch and an unsupported version, and nothing else.
+
+    Fix: Keep each code for its own case. Clients act on them without reading the message.
+    """
+    for code, asked in _coded(probe):
+        if asked.ordinary and code in (protocol.HEADER_MISMATCH, protocol.UNSUPPORTED_VERSION):
+            yield Fault(f"{asked.method} had the right version and headers, and got {code}", asked)
+
+
+@should(CODES, 3, Stage.REVIEW, era="modern")
+def no_legacy_range(probe: Probe) -> Faults:
+    """Errors stay out of the old range, -32000 to -32019.
+
+    Fix: Use a standard code such as -32602 or -32603, or one of your own outside -32768 to -32000.
+    """
+    for code, asked in _coded(probe):
+        if asked.ordinary and -32019 <= code <= -32000 and code != names.OLD_RESOURCE_NOT_FOUND:
+            yield Fault(f"{asked.method} got {code}", asked)
+
+
+# The next three are SHOULD: the codes are JSON-RPC's, but MCP forbids a client to send such input.
+
+
+@should("basic#messages", 1, Stage.PROVOKE)
+def parse_error(probe: Probe) -> Faults:
+    """Text that is not JSON gets error -32700.
+
+    Fix: Catch the parser's exception and answer -32700, with a null id or none.
+    """
+    yield from _malformed(probe, b'{"jsonrpc": "2.0", "id": ', "broken JSON", names.PARSE_ERROR)
+
+
+@should("basic#messages", 1, Stage.PROVOKE)
+def invalid_request(probe: Probe) -> Faults:
+    """JSON that is no request gets error -32600.
+
+    Fix: Check that a message is an object whose `method` is a string, and answer -32600 if not.
+    """
+    message = {**probe.message(), "method": 42}
+    yield from _malformed(probe, message, "a request whose method is a number", names.INVALID_REQUEST)
+
+
+def _malformed(probe: Probe, message: Json | bytes, what: str, code: int) -> Faults:
+    sent, replies = provoke(probe, message, expect_reply=True)
+    need(not sent.failure, "the server stopped answering")
+    codes = [reply.find("error", "code") for reply in replies]
+    if code not in codes:
+        got = f"error {codes[0]}" if codes and is_integer(codes[0]) else "no error"
+        yield Fault(f"{what} got {got}, not error {code}", sent, *(set(replies) - set(sent.frames)))
+
+
+@should("basic#messages", 1, Stage.PROVOKE, on="stdio")
+def survives_junk(probe: Probe) -> Faults:
+    """A malformed line does not stop the server.
+
+    Fix: Handle each line in a `try`, and make no assumption about the types inside it.
+    """
+    for junk in (b"{", b"[]", b"42", {**probe.message(), "params": "text"}):
+        sent, _ = provoke(probe, junk, expect_reply=isinstance(junk, dict))
+        if sent.failure:
+            yield Fault(f"after a malformed line, {sent.failure}", sent)
+            return

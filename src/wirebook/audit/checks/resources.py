@@ -1,0 +1,171 @@
+"""Resources, prompts and completions."""
+
+import base64
+import re
+from collections.abc import Iterator
+
+from wirebook.audit import shapes
+from wirebook.audit.checks.errors import expect_error
+from wirebook.audit.connection import Asked
+from wirebook.audit.names import INVALID_PARAMS, NO_SUCH_NAME, NO_SUCH_URI, OLD_RESOURCE_NOT_FOUND
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.survey import entries
+from wirebook.audit.values import dig, mapping, objects, quote
+from wirebook.wire.transcript import Json
+
+NO_RESOURCES = "the server lists no resources"
+
+# A scheme, and then none of the characters that RFC 3986 bars everywhere.
+_URI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20"<>\\^`{|}\x7f]*')
+
+
+def decoded(text: object) -> bytes | None:
+    try:
+        return base64.b64decode("".join(str(text).split()), validate=True)
+    except ValueError:
+        return None
+
+
+@must("server/resources#resource", 9, Stage.REVIEW)
+def resource_shape(probe: Probe) -> Faults:
+    """Each listed resource has a `uri` and a `name`; each template a `uriTemplate` and a `name`.
+
+    Fix: Mend the named field. Leave out an optional one; do not send null.
+    """
+    pages = {
+        "resources/list": shapes.page_of("resources", shapes.RESOURCE),
+        "resources/templates/list": shapes.page_of("resourceTemplates", shapes.TEMPLATE),
+    }
+    for asked in probe.results(*pages):
+        yield from shapes.results_fit(pages[asked.method], [asked])
+
+
+@must("server/resources#custom-uri-schemes", 9)
+def resource_uris(probe: Probe) -> Faults:
+    """A resource's `uri` is a URI, as RFC 3986 defines one.
+
+    Fix: Start it with a scheme, and percent-encode spaces and the like.
+    """
+    for uri, _, page in some(entries(probe, "resources/list"), NO_RESOURCES):
+        if not _URI.fullmatch(uri):
+            yield Fault(f"{quote(uri)} is no URI", page)
+
+
+@must("server/resources#resource-contents", 9, Stage.REVIEW)
+def read_shape(probe: Probe) -> Faults:
+    """A read gives `contents`: an array of items with a `uri` and either `text` or `blob`.
+
+    Fix: Mend the named field.
+    """
+    yield from shapes.results_fit(shapes.READ_RESULT, probe.results("resources/read"))
+
+
+@should("server/resources#capabilities", 9)
+def listed_is_readable(probe: Probe) -> Faults:
+    """A resource that is listed can be read.
+
+    Fix: List and read from the same table, and spell the URI alike in both.
+    """
+    # A client may be meant to fetch an https resource for itself.
+    listed = {uri for uri, _, _ in entries(probe, "resources/list") if not uri.startswith("https:")}
+    for asked in some(
+        (read for read in probe.asked("resources/read") if read.param("uri") in listed), NO_RESOURCES
+    ):
+        if asked.error:
+            yield Fault(f"{quote(asked.param('uri'))} is listed, yet reading it got {asked.outcome}", asked)
+
+
+@must("server/resources#security-considerations", 9, Stage.REVIEW)
+def binary_is_base64(probe: Probe) -> Faults:
+    """Images, audio and blobs are in Base64.
+
+    Fix: Send the standard Base64 of the bytes, with no `data:` prefix.
+    """
+    for asked, data in some(_binaries(probe), "no binary content was seen"):
+        if decoded(data) is None:
+            yield Fault(f"{asked.method} gave {quote(data)}, which is not Base64", asked)
+
+
+def _binaries(probe: Probe) -> Iterator[tuple[Asked, object]]:
+    for asked in probe.asked("resources/read", "tools/call", "prompts/get"):
+        result = mapping(asked.find("result"))
+        blocks: list[Json] = objects(result.get("content")) + objects(result.get("contents"))
+        blocks += objects([message.get("content") for message in objects(result.get("messages"))])
+        for block in blocks:
+            media = block.get("data") if block.get("type") in ("image", "audio") else None
+            found = (media, block.get("blob"), dig(block, "resource", "blob"))
+            yield from ((asked, data) for data in found if data is not None)
+
+
+@must("server/resources#error-handling", 9, era="modern")
+def missing_resource(probe: Probe) -> Faults:
+    """Reading a resource that does not exist gets error -32602, never empty `contents`.
+
+    Fix: Answer -32602, with the URI in `data`.
+    """
+    yield from _missing_resource(probe, INVALID_PARAMS)
+
+
+@should("server/resources#error-handling", 2, era="legacy")
+def legacy_missing_resource(probe: Probe) -> Faults:
+    """In a session, a resource that does not exist gets error -32002, or its successor -32602.
+
+    Fix: Answer with one of the two codes.
+    """
+    yield from _missing_resource(probe, OLD_RESOURCE_NOT_FOUND, INVALID_PARAMS)
+
+
+def _missing_resource(probe: Probe, *codes: int) -> Faults:
+    need(probe.claims("resources"), NO_RESOURCES)
+    templates = [template for template, _, _ in entries(probe, "resources/templates/list")]
+    need(not any(template.startswith("{") for template in templates), "a template may match any URI")
+    yield from expect_error(probe.ask("resources/read", {"uri": NO_SUCH_URI}), "a made-up URI", *codes)
+
+
+@must("server/prompts#data-types", 9, Stage.REVIEW)
+def prompt_shape(probe: Probe) -> Faults:
+    """Each prompt has a name, and gives `messages` that have the role "user" or "assistant" and one block.
+
+    Fix: Mend the named field. There is no "system" role, and `content` is a block, not a string.
+    """
+    results = {"prompts/list": shapes.page_of("prompts", shapes.PROMPT), "prompts/get": shapes.PROMPT_RESULT}
+    for asked in probe.results(*results):
+        yield from shapes.results_fit(results[asked.method], [asked])
+
+
+@should("server/prompts#error-handling", 9)
+def unknown_prompt(probe: Probe) -> Faults:
+    """A prompt that does not exist gets error -32602.
+
+    Fix: Look the name up first, and answer -32602 if it is missing.
+    """
+    need(probe.claims("prompts"), "the server lists no prompts")
+    yield from expect_error(
+        probe.ask("prompts/get", {"name": NO_SUCH_NAME}), "an unknown prompt", INVALID_PARAMS
+    )
+
+
+@should("server/prompts#error-handling", 9)
+def prompt_arguments_checked(probe: Probe) -> Faults:
+    """A prompt that lacks a required argument gets error -32602.
+
+    Fix: Check the required arguments before you fill the template.
+    """
+    demanding = (
+        name
+        for name, prompt, _ in entries(probe, "prompts/list")
+        if any(argument.get("required") for argument in objects(prompt.get("arguments")))
+    )
+    name = some(demanding, "no prompt has a required argument")[0]
+    asked = probe.ask("prompts/get", {"name": name, "arguments": {}})
+    yield from expect_error(asked, f"{quote(name)} with no arguments", INVALID_PARAMS)
+
+
+@must("server/utilities/completion#completeresult", 9, Stage.REVIEW)
+def completion_shape(probe: Probe) -> Faults:
+    """A completion has `values`: at most 100 strings.
+
+    Fix: Send the best 100, and set `hasMore`.
+    """
+    yield from shapes.results_fit(shapes.COMPLETION, probe.results("completion/complete"))

@@ -1,0 +1,112 @@
+"""The Tasks extension: a call that answers with a handle to poll."""
+
+from wirebook.audit import shapes
+from wirebook.audit.checks.asking import as_bare_client
+from wirebook.audit.checks.calls import named_calls
+from wirebook.audit.checks.errors import expect_error
+from wirebook.audit.connection import Asked
+from wirebook.audit.names import INVALID_PARAMS, NO_SUCH_NAME, TASKS
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, Stage, must, need, some
+from wirebook.audit.survey import ABLE_CLIENT
+from wirebook.audit.values import quote
+from wirebook.wire.protocol import CLIENT_CAPABILITIES, MISSING_CAPABILITY
+from wirebook.wire.transcript import Json
+
+SEP = "/seps/2663-tasks-extension"
+NO_TASKS = "the server does not declare tasks"
+SHORTEST_ID = 11  # fewer characters cannot hold 64 random bits, even in Base64
+
+
+def _is_task(asked: Asked) -> bool:
+    return bool(asked.find("result", "resultType") == "task")
+
+
+def _created(probe: Probe) -> list[Asked]:
+    return some(filter(_is_task, named_calls(probe)), "name a tool that runs as a task")
+
+
+def _about(probe: Probe, method: str, task_id: object, capabilities: Json = ABLE_CLIENT) -> Asked:
+    params = {"taskId": task_id, "_meta": {CLIENT_CAPABILITIES: capabilities}}
+    return probe.ask(method, {**params, "inputResponses": {}} if method == "tasks/update" else params)
+
+
+@must(f"{SEP}#protocol-errors", 24, era="modern")
+def unknown_task(probe: Probe) -> Faults:
+    """`tasks/get` for a task that does not exist gets error -32602.
+
+    Fix: Answer -32602 for an id that is unknown, has expired, or is someone else's.
+    """
+    need(probe.claims("extensions", TASKS), NO_TASKS)
+    yield from expect_error(_about(probe, "tasks/get", NO_SUCH_NAME), "a made-up task", INVALID_PARAMS)
+
+
+@must(f"{SEP}#protocol-errors", 24, era="modern")
+def task_methods_gated(probe: Probe) -> Faults:
+    """The task methods give error -32021 to a client that does not declare the extension.
+
+    Fix: Check the request's capabilities before you look the task up.
+    """
+    need(probe.claims("extensions", TASKS), NO_TASKS)
+    for method in ("tasks/get", "tasks/update", "tasks/cancel"):
+        asked = _about(probe, method, NO_SUCH_NAME, {})
+        yield from expect_error(asked, f"{method} from a client without tasks", MISSING_CAPABILITY)
+
+
+@must(f"{SEP}#task-creation", 24, era="modern")
+def task_exists_at_once(probe: Probe) -> Faults:
+    """A task can be polled as soon as its id has been given out.
+
+    Fix: Store the task before you answer the call.
+    """
+    for call in _created(probe):
+        task_id = call.find("result", "taskId")
+        if (asked := _about(probe, "tasks/get", task_id)).find("result", "taskId") != task_id:
+            yield Fault(f"polling the new task {quote(task_id)} got {asked.outcome}", call, asked)
+
+
+@must(f"{SEP}#capability-negotiation", 24, era="modern")
+def tasks_opt_in(probe: Probe) -> Faults:
+    """Only a client that declares the extension is answered with a task.
+
+    Fix: For any other, finish the call before you answer, or send error -32021.
+    """
+    if _is_task(asked := as_bare_client(probe, _created(probe)[0])):
+        yield Fault("a client that declared nothing got a task", asked)
+
+
+@must(f"{SEP}#security-implications", 24, era="modern")
+def task_ids_unguessable(probe: Probe) -> Faults:
+    """A task's id is too long and too random to guess.
+
+    Fix: Use a random UUID, not a counter.
+    """
+    for call in _created(probe):
+        if len(str(task_id := call.find("result", "taskId"))) < SHORTEST_ID:
+            yield Fault(f"a task has the id {quote(task_id)}", call)
+
+
+@must(f"{SEP}#task-cancellation", 24, Stage.COMPARE, era="modern")
+def task_cancel_acknowledged(probe: Probe) -> Faults:
+    """`tasks/cancel` for a task that is under way gets an empty result.
+
+    Fix: Acknowledge at once, and stop the work afterwards.
+    """
+    polls = (_about(probe, "tasks/get", call.find("result", "taskId")) for call in _created(probe))
+    running = (poll for poll in polls if poll.find("result", "status") in ("working", "input_required"))
+    for poll in some(running, "every task had already ended"):
+        asked = _about(probe, "tasks/cancel", poll.param("taskId"))
+        after = _about(probe, "tasks/get", poll.param("taskId"))
+        if not asked.ok and after.find("result", "status") not in ("completed", "failed"):
+            yield Fault(f"tasks/cancel got {asked.outcome}", asked)
+
+
+@must(f"{SEP}#tasks", 24, Stage.REVIEW, era="modern")
+def task_shape(probe: Probe) -> Faults:
+    """A task has its id, status, times and `ttlMs`, and when polled, whatever its status promises.
+
+    Fix: Put the fields straight in the result, with `result`, `error` or `inputRequests` as the status needs.
+    """
+    yield from shapes.results_fit(shapes.TASK, _created(probe))
+    polls = [asked for asked in probe.asked("tasks/get") if asked.ok]
+    yield from shapes.results_fit({"allOf": [shapes.TASK, shapes.TASK_DETAILS]}, polls)

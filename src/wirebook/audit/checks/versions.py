@@ -1,0 +1,130 @@
+"""How a server says which revisions it speaks: `server/discover` now, and `initialize` before."""
+
+import json
+
+from wirebook.audit import shapes
+from wirebook.audit.checks.errors import expect_error
+from wirebook.audit.connection import Asked
+from wirebook.audit.names import NO_SUCH_VERSION
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, NotTested, must, need, should, some
+from wirebook.audit.values import array, quote
+from wirebook.wire.protocol import MODERN_VERSION, PROTOCOL_VERSION, UNSUPPORTED_VERSION
+
+NEGOTIATION = "basic/versioning#protocol-version-negotiation"
+FUTURE_VERSION = "2999-01-01"
+
+
+def opening(probe: Probe) -> Asked:
+    """The exchange in which the server made its claims."""
+    if probe.opening is None or not probe.opening.ok:
+        raise NotTested("server/discover gave no result")
+    return probe.opening
+
+
+def _speaking(probe: Probe, version: str, method: str | None = None) -> Asked:
+    return probe.bend(probe.message(method, {"_meta": {PROTOCOL_VERSION: version}}))
+
+
+@must("server/discover", 2, era="modern")
+def discover(probe: Probe) -> Faults:
+    """The server implements `server/discover`.
+
+    Fix: Answer it with `supportedVersions`, `capabilities` and cache stamps.
+    """
+    if probe.opening and not probe.opening.ok:
+        yield Fault(f"server/discover got {probe.opening.outcome}", probe.opening)
+
+
+@must("server/discover#discoverresult", 2, era="modern")
+def discover_shape(probe: Probe) -> Faults:
+    """The discover result has a list of `supportedVersions` and an object of `capabilities`.
+
+    Fix: Send both, and give each capability as an object, such as `"tools": {}`.
+    """
+    yield from shapes.results_fit(shapes.DISCOVER, [opening(probe)])
+
+
+@must("server/discover#discoverresult", 2, era="modern")
+def versions_honest(probe: Probe) -> Faults:
+    """`supportedVersions` holds the version being served, and no modern one that is refused.
+
+    Fix: Build the list from the same constant that you check requests against.
+    """
+    claimed = opening(probe).find("result", "supportedVersions")
+    need(isinstance(claimed, list), "the server gave no list of versions")
+    if MODERN_VERSION not in claimed:
+        yield Fault(f"the server answered at {MODERN_VERSION}, yet lists {quote(claimed)}", opening(probe))
+    for version in [each for each in claimed if isinstance(each, str) and each > MODERN_VERSION][:5]:
+        if (asked := _speaking(probe, version)).code == UNSUPPORTED_VERSION:
+            yield Fault(f"{quote(version)} is listed, yet refused", opening(probe), asked)
+
+
+@must(NEGOTIATION, 2, era="modern")
+def unsupported_version(probe: Probe) -> Faults:
+    """A version that the server does not speak gets error -32022, on HTTP with status 400.
+
+    Fix: Compare the `protocolVersion` of every request with the versions that you implement.
+    """
+    for version, method in ((NO_SUCH_VERSION, probe.harmless), (FUTURE_VERSION, "server/discover")):
+        asked = _speaking(probe, version, method)
+        if method == probe.harmless or (probe.opening and probe.opening.ok):
+            yield from expect_error(asked, f"{method} at version {version}", UNSUPPORTED_VERSION, status=400)
+
+
+@must(NEGOTIATION, 2, era="modern")
+def supported_listed(probe: Probe) -> Faults:
+    """Error -32022 lists the versions that the server does speak.
+
+    Fix: Give it `"data": {"supported": [...], "requested": "..."}`.
+    """
+    asked = _speaking(probe, NO_SUCH_VERSION)
+    need(asked.code == UNSUPPORTED_VERSION, "the server sent no error -32022")
+    if MODERN_VERSION not in array(asked.find("error", "data", "supported")):
+        yield Fault(f"error.data.supported does not list {MODERN_VERSION}", asked)
+    elif asked.find("error", "data", "requested") != NO_SUCH_VERSION:
+        yield Fault("error.data.requested is not the version that was asked for", asked)
+
+
+@should("basic/versioning#backward-compatibility-with-initialization-based-versions", 2, era="modern")
+def initialize_explained(probe: Probe) -> Faults:
+    """A server with no handshake names its versions when it refuses `initialize`.
+
+    Fix: Put "2026-07-28" in that error. It is all that an older client can show its user.
+    """
+    need(not probe.dual_era, "the server may have legacy clients")
+    tried = [probe.other_era.opening] if probe.other_era and probe.other_era.opening else []
+    refusal = some((asked for asked in tried if asked.error), "`initialize` got no error")[0]
+    if MODERN_VERSION not in json.dumps(refusal.error):
+        yield Fault("the refusal of initialize names no version", refusal)
+
+
+@must("basic/lifecycle#initialization", 2, era="legacy")
+def initialize_shape(probe: Probe) -> Faults:
+    """The result of `initialize` has `protocolVersion`, `capabilities` and `serverInfo`.
+
+    Fix: Send all three, with a name and a version in `serverInfo`.
+    """
+    yield from shapes.results_fit(shapes.INITIALIZE, [opening(probe)])
+
+
+@must("basic/lifecycle#version-negotiation", 2, era="legacy")
+def version_negotiated(probe: Probe) -> Faults:
+    """The handshake settles on a version that the server really speaks.
+
+    Fix: Echo the client's version only if you implement it; otherwise offer your latest legacy one.
+    """
+    if probe.haggle and probe.haggle.find("result", "protocolVersion") == NO_SUCH_VERSION:
+        yield Fault(f"the server agreed to the made-up version {NO_SUCH_VERSION}", probe.haggle)
+    if opening(probe).find("result", "protocolVersion") == MODERN_VERSION:
+        yield Fault(f"the handshake settled on {MODERN_VERSION}, which has no handshake", opening(probe))
+
+
+@must("basic/utilities/ping#behavior-requirements", 2, era="legacy")
+def ping(probe: Probe) -> Faults:
+    """In a session, `ping` gets an empty result.
+
+    Fix: Answer it with `{}`.
+    """
+    if not (asked := probe.ask("ping")).ok:
+        yield Fault(f"ping got {asked.outcome}", asked)

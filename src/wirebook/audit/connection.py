@@ -1,0 +1,134 @@
+"""One connection to a server that may be badly broken, with a record of all that was asked on it."""
+
+from typing import Any
+
+from wirebook.audit.target import Target
+from wirebook.audit.values import dig, quote
+from wirebook.wire.client import BaseClient
+from wirebook.wire.errors import Flood, NoAnswer
+from wirebook.wire.exchange import Exchange
+from wirebook.wire.link import Headers
+from wirebook.wire.stdio import StdioLink
+from wirebook.wire.transcript import Frame, Json, Transcript
+
+MAX_MESSAGE_BYTES = 32 * 2**20
+MAX_CONNECTION_BYTES = 128 * 2**20
+MAX_UNASKED_MESSAGES = 10_000  # an audit asks for a few dozen notifications at most
+DOUBT_SECONDS = 1.0  # how long the right id may take to follow a response that has a wrong one
+
+
+class Tape(Transcript):
+    """A transcript with tighter limits, which remembers the latest response."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_CONNECTION_BYTES)
+        self.latest_response: Frame | None = None
+        self.unasked = 0
+
+    @property
+    def message_limit_bytes(self) -> int:
+        return MAX_MESSAGE_BYTES
+
+    @property
+    def flooded(self) -> bool:
+        return self.unasked > MAX_UNASKED_MESSAGES
+
+    def record(self, frame: Frame) -> None:
+        if not frame.sent:
+            if self.flooded:
+                raise Flood(f"the server sent over {MAX_UNASKED_MESSAGES:,} messages that answer nothing")
+            if frame.is_response:
+                self.latest_response = frame
+            elif frame.head is None:
+                self.unasked += 1
+        super().record(frame)
+
+
+class Asked(Exchange):
+    """An exchange that checks can read without caring what shape the answer has."""
+
+    ordinary = False  # an honest client might have sent it, so every rule about answers applies
+    response_before: Frame | None = None
+
+    @property
+    def method(self) -> str:
+        return self.frames[0].method or ""
+
+    @property
+    def ok(self) -> bool:
+        return isinstance(self.find("result"), dict) and self.error is None
+
+    @property
+    def complete(self) -> bool:
+        return self.ok and self.find("result", "resultType") not in ("input_required", "task")
+
+    @property
+    def outcome(self) -> str:
+        """What came back, worded to follow "got"."""
+        if self.error is not None:
+            answer = f"error {quote(self.code)}"
+        elif self.answer is not None:
+            answer = "a result marked isError" if self.find("result", "isError") is True else "a result"
+        else:
+            answer = "no JSON-RPC answer"
+        return answer if self.status in (None, 200) else f"HTTP {self.status} with {answer}"
+
+    def find(self, *path: str) -> Any:
+        return dig(self.answer, *path)
+
+    def param(self, *path: str) -> Any:
+        return dig(self.request, "params", *path)
+
+    def header(self, name: str) -> str | None:
+        return self.head.get(name) if self.head else None
+
+    def add(self, frame: Frame) -> None:
+        # On stdio a response with no id could answer anything. `Connection.settle` decides whose it is.
+        if isinstance(self.link, StdioLink) and frame.is_response and frame.find("id") is None:
+            self.link.transcript.record(frame)
+        else:
+            super().add(frame)
+
+
+class Connection(BaseClient[Asked]):
+    exchange_type = Asked
+
+    def __init__(self, target: Target) -> None:
+        self.tape = Tape()
+        self.exchanges: list[Asked] = []
+        self._doubt_seconds = DOUBT_SECONDS
+        super().__init__(target.connect(self.tape), timeout=target.timeout)
+
+    def send(self, message: Json | bytes, *, headers: Headers | None = None) -> Asked:
+        before = self.tape.latest_response
+        asked = super().send(message, headers=headers)
+        asked.response_before = before
+        self.exchanges.append(asked)
+        return asked
+
+    def request(self, method: str, params: Json | None = None, *, headers: Headers | None = None) -> Asked:
+        """Never raises: what went wrong is left in the exchange."""
+        return self.settle(self.begin(method, params, headers=headers))
+
+    def settle(self, asked: Asked) -> Asked:
+        """Wait for the answer, and end the exchange with a failure if none comes."""
+        if not self.answered_within(asked, asked.timeout):
+            asked.end(NoAnswer(f"the server sent no answer in {asked.timeout:g} s{self.link.last_words()}"))
+        return asked
+
+    def answered_within(self, asked: Asked, seconds: float) -> bool:
+        """A response with the wrong id counts in the end, so that one fault does not hide all the others."""
+        asked.wait_until(lambda: asked.done or self._stray(asked), seconds)
+        stray = self._stray(asked)
+        if stray and not asked.wait_until(lambda: asked.done, self._doubt_seconds):
+            with self.tape.changed:
+                asked.frames.append(stray)
+                asked.answer = stray.message
+            self._doubt_seconds = DOUBT_SECONDS / 50  # now we know what kind of server this is
+        return asked.done
+
+    def _stray(self, asked: Asked) -> Frame | None:
+        latest = self.tape.latest_response
+        if latest is None or latest is asked.response_before or not isinstance(self.link, StdioLink):
+            return None
+        return None if any(other.answer is latest.message for other in self.exchanges) else latest

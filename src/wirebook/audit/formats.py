@@ -1,0 +1,172 @@
+"""A report for people (text), for programs (JSON) and for CI dashboards (JUnit XML)."""
+
+import json
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from xml.etree import ElementTree
+
+from wirebook.audit.report import Finding, Outcome, Report
+from wirebook.audit.rules import Requirement
+from wirebook.audit.values import shorten
+from wirebook.wire.transcript import Json
+
+JSON_FORMAT = 1
+WIDTH = 100
+BRIEF_LINE = 280  # of an exchange; --verbose and JSON have more
+COLOURS = {"MUST": "1;31", "SHOULD": "1;33", "good": "1;32", "dim": "2"}
+
+
+def _paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{COLOURS[style]}m{text}\x1b[0m" if colour else text
+
+
+def _wrap(label: str, text: str) -> str:
+    lines = (textwrap.wrap(line, WIDTH - 10, break_on_hyphens=False) or [""] for line in text.splitlines())
+    return f"  {label:<8}" + "\n          ".join(part for parts in lines for part in parts)
+
+
+def heading(report: Report) -> str:
+    eras = " and ".join(f"{version} ({era})" for era, version in report.versions.items())
+    transport = "HTTP" if report.transport == "http" else "stdio"
+    return f"{report.server}, on {transport}" + (f", speaks {eras}" if eras else "")
+
+
+def failures(report: Report) -> list[Outcome]:
+    """The MUSTs first."""
+    return sorted(report.having("failed"), key=lambda outcome: outcome.requirement.level)
+
+
+def distinct(outcome: Outcome) -> list[Finding]:
+    """The same fault in both eras is told once."""
+    return list({finding.detail: finding for finding in reversed(outcome.findings)}.values())[::-1]
+
+
+def explain(outcome: Outcome, *, verbose: bool = True, colour: bool = False) -> Iterator[str]:
+    """The rule, what was seen, and the fix."""
+    yield _wrap("Rule", outcome.requirement.wording)
+    yield f"          {outcome.requirement.link}"
+    for finding in distinct(outcome):
+        yield _wrap("Seen", finding.detail)
+        for line in finding.exchange:
+            yield "          " + _paint(line if verbose else shorten(line, BRIEF_LINE), "dim", colour)
+        yield from (_wrap("Also", other) for other in finding.more)
+    yield _wrap("Fix", f"{outcome.requirement.fix} (Chapter {outcome.requirement.chapter})")
+
+
+def untested(report: Report) -> dict[str, list[str]]:
+    """The ids of the checks that were not tested, by reason, the commonest first."""
+    groups = defaultdict(list)
+    for outcome in report.having("not tested"):
+        groups[outcome.reason].append(outcome.requirement.id)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def as_text(report: Report, *, verbose: bool = False, colour: bool = False) -> str:
+    lines = [heading(report), ""]
+    for outcome in failures(report):
+        level = outcome.requirement.level
+        eras = ", ".join(finding.era for finding in outcome.findings)
+        lines.append(f"{_paint(f'{level:<6} {outcome.requirement.id}', level, colour)} ({eras})")
+        lines += [*explain(outcome, verbose=verbose, colour=colour), ""]
+    if verbose:
+        passed = _paint("passed", "good", colour)
+        for outcome in report.having("passed"):
+            lines.append(f"{passed}      {outcome.requirement.id} ({', '.join(outcome.eras)})")
+        lines += [f"not tested  {each.requirement.id}: {each.reason}" for each in report.having("not tested")]
+        lines.append("")
+    elif groups := list(untested(report).items()):
+        lines += [
+            "Not tested (--verbose names each check):",
+            *(f"  {len(ids):>3}  {why}" for why, ids in groups[:4]),
+        ]
+        others = sum(len(ids) for _, ids in groups[4:])
+        lines += [f"  {others:>3}  for other reasons", ""] if others else [""]
+    lines += [f"{_paint('Unfinished:', 'MUST', colour)} {gap}" for gap in report.gaps]
+    style = "MUST" if report.broken or report.gaps else "SHOULD" if report.warnings else "good"
+    return "\n".join([*lines, _paint(report.tally, style, colour)])
+
+
+def requirement_as_json(requirement: Requirement) -> Json:
+    return {
+        "id": requirement.id,
+        "level": requirement.level,
+        "era": requirement.era or "both",
+        "transport": requirement.transport or "both",
+        "rule": requirement.wording,
+        "link": requirement.link,
+        "fix": requirement.fix,
+        "chapter": requirement.chapter,
+    }
+
+
+def as_json(report: Report, *, strict: bool = False) -> str:
+    checks = [
+        {
+            **requirement_as_json(outcome.requirement),
+            "status": outcome.status,
+            "triedIn": outcome.eras,
+            "reason": outcome.reason or None,
+            "findings": [asdict(finding) for finding in outcome.findings],
+        }
+        for outcome in report.outcomes
+    ]
+    document = {
+        "format": JSON_FORMAT,
+        "target": report.target,
+        "transport": report.transport,
+        "server": report.server,
+        "versions": report.versions,
+        "exitCode": report.exit_code(strict=strict),
+        "broken": report.broken,
+        "warnings": report.warnings,
+        "unfinished": report.gaps,
+        "passed": len(report.having("passed")),
+        "notTested": len(report.having("not tested")),
+        "seconds": round(report.seconds, 2),
+        "checks": checks,
+    }
+    return json.dumps(document, indent=2)
+
+
+def as_junit(report: Report, *, strict: bool = False) -> str:
+    """An unmet SHOULD is a failure only if `strict`. Otherwise it is a skipped case that says so."""
+    suite = ElementTree.Element(
+        "testsuite", name=f"wirebook audit: {report.server}", time=f"{report.seconds:.2f}"
+    )
+    for outcome in report.outcomes:
+        level = outcome.requirement.level
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=f"mcp.{level}", name=outcome.requirement.id
+        )
+        if outcome.findings:
+            tag = "failure" if strict or level == "MUST" else "skipped"
+            problem = ElementTree.SubElement(
+                case, tag, message=f"{level} not met: {outcome.findings[0].detail}"
+            )
+            problem.text = "\n".join(explain(outcome))
+        elif not outcome.eras:
+            ElementTree.SubElement(case, "skipped", message=f"not tested: {outcome.reason}")
+    return _junit_document(suite, report.gaps)
+
+
+def error_as_junit(message: str) -> str:
+    """For an audit that could not begin, so that CI never shows the file of an earlier run."""
+    return _junit_document(ElementTree.Element("testsuite", name="wirebook audit"), (message,))
+
+
+def _junit_document(suite: ElementTree.Element, errors: tuple[str, ...]) -> str:
+    for message in errors:
+        case = ElementTree.SubElement(suite, "testcase", classname="mcp", name="audit-finished")
+        ElementTree.SubElement(case, "error", message=message)
+    suite.set("tests", str(len(suite)))
+    for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    # XML has no way to spell these two, which are the only ones that a report's text may still hold.
+    text = re.sub("[\ufffe\uffff]", "\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'

@@ -1,0 +1,112 @@
+"""What a requirement is, and the decorators that put one in the table.
+
+A check is a generator that yields a `Fault` for each breach that it sees. Its name is the
+requirement's id, and its docstring holds our wording of the rule and then the fix. A check that finds
+nothing to judge raises `NotTested`: it never passes by default.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from wirebook.audit.target import Transport
+from wirebook.wire.exchange import Exchange
+from wirebook.wire.protocol import LEGACY_VERSION, MODERN_VERSION, Era
+from wirebook.wire.transcript import Frame
+
+if TYPE_CHECKING:
+    from wirebook.audit.probe import Probe
+
+T = TypeVar("T")
+Level = Literal["MUST", "SHOULD"]
+
+SITE = "https://modelcontextprotocol.io"
+
+
+class Stage(IntEnum):
+    """When a check runs. Those that may upset a server come after those that need it calm."""
+
+    ASK = 1
+    COMPARE = 2
+    PROVOKE = 3
+    CLOSE = 4
+    REVIEW = 5  # sends nothing, and reads every message that the earlier stages drew out
+
+
+class NotTested(Exception):
+    """The check could not be tried. The message says why."""
+
+
+class Fault:
+    """One breach, with the exchanges or single frames that show it."""
+
+    def __init__(self, detail: str, *evidence: Exchange | Frame) -> None:
+        self.detail = detail
+        self.evidence = evidence
+
+
+Faults = Iterator[Fault]
+Check = Callable[["Probe"], Faults]
+
+
+@dataclass(frozen=True)
+class Requirement:
+    id: str
+    level: Level
+    era: Era | None  # None: both
+    transport: Transport | None  # None: both
+    link: str
+    wording: str
+    fix: str
+    chapter: int
+    stage: Stage = field(repr=False)
+    check: Check = field(repr=False)
+
+
+TABLE: dict[str, Requirement] = {}
+
+
+def rule_link(rule: str, era: Era | None = None) -> str:
+    """The address of a page of the spec, or, after a leading slash, of an extension."""
+    version = LEGACY_VERSION if era == "legacy" else MODERN_VERSION
+    return SITE + rule if rule.startswith("/") else f"{SITE}/specification/{version}/{rule}"
+
+
+def _requirement(
+    level: Level,
+    rule: str,
+    chapter: int,
+    stage: Stage = Stage.ASK,
+    *,
+    era: Era | None = None,
+    on: Transport | None = None,
+) -> Callable[[Check], Check]:
+    def enter(check: Check) -> Check:
+        name = check.__name__.replace("_", "-")
+        assert name not in TABLE, f"two checks are called {name}"
+        wording, _, fix = " ".join((inspect.getdoc(check) or "").split()).partition(" Fix: ")
+        TABLE[name] = Requirement(
+            name, level, era, on, rule_link(rule, era), wording, fix, chapter, stage, check
+        )
+        return check
+
+    return enter
+
+
+must = partial(_requirement, "MUST")
+should = partial(_requirement, "SHOULD")
+
+
+def some(things: Iterable[T], otherwise: str) -> list[T]:
+    """The things for a check to judge. With none, it is not tested."""
+    if found := list(things):
+        return found
+    raise NotTested(otherwise)
+
+
+def need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise NotTested(otherwise)

@@ -1,0 +1,116 @@
+"""Judging the JSON Schemas that a server publishes, with no network and in bounded time."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+
+from wirebook.audit.rules import NotTested
+from wirebook.audit.shapes import describe
+from wirebook.audit.values import array, mapping
+from wirebook.wire.transcript import Json
+
+DIALECTS = {
+    "json-schema.org/draft/2020-12/schema": "https://json-schema.org/draft/2020-12/schema",
+    "json-schema.org/draft/2019-09/schema": "https://json-schema.org/draft/2019-09/schema",
+    "json-schema.org/draft-07/schema": "http://json-schema.org/draft-07/schema#",
+    "json-schema.org/draft-06/schema": "http://json-schema.org/draft-06/schema#",
+    "json-schema.org/draft-04/schema": "http://json-schema.org/draft-04/schema#",
+}
+DEFAULT_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+DRAFT_7 = DIALECTS["json-schema.org/draft-07/schema"]
+
+_NAMED_SUBSCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_OTHER_SUBSCHEMAS = (
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains"),
+    *(
+        "additionalItems",
+        "additionalProperties",
+        "propertyNames",
+        "unevaluatedItems",
+        "unevaluatedProperties",
+    ),
+)
+
+# A schema is a small program, and a server's may run for ever. So it runs in a process that we can end.
+_VALIDATE = """
+import json, sys, jsonschema_rs
+schema, value = json.load(sys.stdin)
+for error in jsonschema_rs.validator_for(schema, offline=True, validate_formats=False).iter_errors(value):
+    print(json.dumps("/" + "/".join(map(str, error.instance_path)) + ": " + error.message[-200:]))
+    break
+"""
+
+
+def dialect_of(schema: Json, default: str = DEFAULT_DIALECT) -> str | None:
+    """The meta-schema's address, or None for a dialect that we would have to download."""
+    return DIALECTS.get(str(schema.get("$schema", default)).partition("://")[2].rstrip("#"))
+
+
+def flaw_in(schema: Json, dialect: str, name: str) -> str | None:
+    """Why the schema is not valid in this dialect, if it is not."""
+    try:
+        jsonschema_rs.meta.validate({**schema, "$schema": dialect})
+    except jsonschema_rs.ValidationError as error:
+        return describe(error, name)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise NotTested(f"{name} cannot be validated: {error}") from None
+    return None
+
+
+def subschemas(schema: Any) -> Iterator[tuple[Json, bool]]:
+    """Each subschema, and whether `properties` alone lead to it from the root."""
+    pending = [(schema, True)]
+    while pending:
+        node, direct = pending.pop()
+        if not isinstance(node, dict):
+            continue
+        yield node, direct and node is not schema
+        for keyword in _NAMED_SUBSCHEMAS:
+            pending += [
+                (each, direct and keyword == "properties") for each in mapping(node.get(keyword)).values()
+            ]
+        for keyword in _OTHER_SUBSCHEMAS:
+            pending += [(each, False) for each in array(node.get(keyword)) or [node.get(keyword)]]
+
+
+def dangling_references(schema: Json) -> Iterator[str]:
+    """The `$ref`s that a client cannot follow inside the schema itself."""
+    nodes = [node for node, _ in subschemas(schema)]
+    if any("$id" in node for node in nodes[1:]):
+        return  # an embedded resource changes what a reference is relative to
+    for node in nodes:
+        if isinstance(reference := node.get("$ref"), str):
+            address, _, fragment = reference.partition("#")
+            elsewhere = address not in ("", schema.get("$id")) and not dialect_of({"$schema": address})
+            if elsewhere or (not address and fragment.startswith("/") and not _points_into(schema, fragment)):
+                yield reference
+
+
+def _points_into(node: Any, pointer: str) -> bool:
+    for step in unquote(pointer).split("/")[1:]:
+        children = mapping(node) or {str(index): child for index, child in enumerate(array(node))}
+        key = step.replace("~1", "/").replace("~0", "~")
+        if key not in children:
+            return False
+        node = children[key]
+    return True
+
+
+def violation(schema: Json, value: Any, seconds: float) -> str | None:
+    """The first place where the value breaks a server's schema, if it does."""
+    job = json.dumps([schema, value]).encode()
+    try:
+        # -P keeps a stray json.py in the user's folder from being imported.
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _VALIDATE], input=job, capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise NotTested(f"applying the tool's schema took over {seconds:g} s") from None
+    if done.returncode != 0:
+        raise NotTested("the tool's schema cannot be applied")
+    return str(json.loads(done.stdout)) if done.stdout else None

@@ -1,0 +1,117 @@
+"""The ordinary use that every audit begins with, so that the reviewing checks have something to read."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from wirebook.audit.connection import Asked
+from wirebook.audit.listing import KINDS, Listing, read_list
+from wirebook.audit.names import NO_SUCH_METHOD, NO_SUCH_NAME, SKILLS, TASKS
+from wirebook.audit.probe import FORMS, Probe
+from wirebook.audit.rules import NotTested
+from wirebook.audit.target import Call
+from wirebook.audit.values import is_number, objects, quote
+from wirebook.wire.protocol import CLIENT_CAPABILITIES
+from wirebook.wire.transcript import Json
+
+SAMPLE = 20  # resources read and prompts fetched, spread over the list
+MAX_READ_BYTES = 8 * 2**20  # no more resources are read once they add up to this
+ABLE_CLIENT: Json = {**FORMS, "extensions": {TASKS: {}}}
+EVERY_LIST_CHANGE = {"toolsListChanged": True, "promptsListChanged": True, "resourcesListChanged": True}
+
+_progress_tokens = itertools.count(1)
+
+
+def survey(probe: Probe) -> None:
+    for method in KINDS:
+        if method != "skills/list" or (probe.era == "modern" and probe.claims("extensions", SKILLS)):
+            with contextlib.suppress(NotTested):
+                probe.lists[method] = listing = read_list(probe, method)
+                if listing.pages[-1].complete and not (listing.whole or listing.circles):
+                    probe.gaps.append(f"{method} had still not ended after {len(listing.pages):,} pages")
+    for step in (_ask_for_nothing, _read_resources, _get_prompts, _complete, _listen, _call_tools):
+        with contextlib.suppress(NotTested):  # a request that got no answer is in the record
+            step(probe)
+
+
+def entries(probe: Probe, method: str) -> list[tuple[str, Json, Asked]]:
+    listing: Listing | None = probe.lists.get(method)
+    return listing.entries if listing else []
+
+
+def sample(probe: Probe, method: str) -> Iterator[tuple[str, Json, Asked]]:
+    found = entries(probe, method)
+    yield from found[:: -(-len(found) // SAMPLE) or 1]
+
+
+def definition_of(probe: Probe, name: str) -> Json:
+    return next((tool for listed, tool, _ in entries(probe, "tools/list") if listed == name), {})
+
+
+def call_params(probe: Probe, call: Call, capabilities: Json = ABLE_CLIENT) -> Json:
+    meta: Json = {"progressToken": f"audit-{next(_progress_tokens)}"}
+    if probe.era == "modern":
+        meta[CLIENT_CAPABILITIES] = capabilities
+    return {"name": call.name, "arguments": call.arguments, "_meta": meta}
+
+
+def listen(probe: Probe, wanted: Json) -> Asked:
+    """Open a subscription, and wait for whatever comes first."""
+    asked = probe.begin("subscriptions/listen", {"notifications": wanted})
+    tape = probe.connection.tape
+    start = len(tape)
+
+    def began() -> bool:  # an acknowledgement with a wrong id is on the tape, though not in the exchange
+        news = tape.frames[start:][-10:]
+        return asked.done or bool(asked.notifications) or any(frame.is_notification for frame in news)
+
+    asked.wait_until(began, asked.timeout / 3)
+    probe.fence()
+    return asked
+
+
+def _ask_for_nothing(probe: Probe) -> None:
+    probe.ask(NO_SUCH_METHOD)
+
+
+def _read_resources(probe: Probe) -> None:
+    budget = MAX_READ_BYTES
+    for uri, resource, _ in sample(probe, "resources/list"):
+        if budget > 0 and not (is_number(resource.get("size")) and resource["size"] > budget):
+            budget -= len(probe.ask("resources/read", {"uri": uri}).body)
+
+
+def _get_prompts(probe: Probe) -> None:
+    for name, prompt, _ in sample(probe, "prompts/list"):
+        required = [
+            str(each.get("name")) for each in objects(prompt.get("arguments")) if each.get("required")
+        ]
+        probe.ask("prompts/get", {"name": name, "arguments": dict.fromkeys(required, "1")})
+
+
+def _complete(probe: Probe) -> None:
+    """Complete a real argument if there is one. A made-up one still shows if the method is there."""
+    arguments = [
+        (name, str(argument.get("name")))
+        for name, prompt, _ in entries(probe, "prompts/list")
+        for argument in objects(prompt.get("arguments"))
+    ]
+    prompt, argument = arguments[0] if arguments else (NO_SUCH_NAME, "topic")
+    reference = {"type": "ref/prompt", "name": prompt}
+    probe.ask("completion/complete", {"ref": reference, "argument": {"name": argument, "value": ""}})
+
+
+def _listen(probe: Probe) -> None:
+    """Two streams stay open for the whole audit. The one that asks for little shows what leaks."""
+    if probe.era == "modern" and not listen(probe, EVERY_LIST_CHANGE).error:
+        listen(probe, {"promptsListChanged": True})
+
+
+def _call_tools(probe: Probe) -> None:
+    for call in probe.target.calls:
+        if definition_of(probe, call.name):
+            probe.calls.append(probe.ask("tools/call", call_params(probe, call)))
+        else:
+            probe.gaps.append(
+                f"the server lists no tool called {quote(call.name)}; check the name after --call"
+            )

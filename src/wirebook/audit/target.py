@@ -1,0 +1,73 @@
+"""What to audit: a command or a URL, and what the user allows the auditor to do there."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from wirebook.errors import WirebookError
+from wirebook.wire.children import Child
+from wirebook.wire.link import Link
+from wirebook.wire.stdio import StdioLink
+from wirebook.wire.streamable_http import HttpLink
+from wirebook.wire.transcript import Json, Transcript
+
+Transport = Literal["stdio", "http"]
+
+ANSWER_SECONDS = 10.0  # for one answer; every other wait is a multiple of it
+SHORTEST_SECRET = 8  # hiding every "1" or "true" in a report would protect nothing
+
+
+class CannotAudit(WirebookError):
+    """There is no verdict to give: the server is out of reach, or the request makes no sense."""
+
+    exit_code = 2
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool that the user lets us run. `answer` fills in its form; without one we decline."""
+
+    name: str
+    arguments: Json = field(default_factory=dict)
+    answer: Json | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    server: str | Sequence[str]  # a URL, or the words of a command
+    headers: Mapping[str, str] = field(default_factory=dict)
+    calls: Sequence[Call] = ()
+    foreign_token: str | None = None
+    env: Mapping[str, str] | None = None
+    cwd: str | Path | None = None
+    timeout: float = ANSWER_SECONDS
+
+    @property
+    def transport(self) -> Transport:
+        return "http" if isinstance(self.server, str) else "stdio"
+
+    @property
+    def label(self) -> str:
+        return self.redact(self.server if isinstance(self.server, str) else shlex.join(self.server))
+
+    def connect(self, transcript: Transcript) -> Link:
+        if isinstance(self.server, str):
+            return HttpLink(self.server, headers=self.headers, transcript=transcript)
+        child = Child(self.server, env=self.env, cwd=self.cwd)
+        return StdioLink(child, transcript=transcript, forgiving=True)
+
+    def redact(self, text: str) -> str:
+        """Reports end up in CI logs, so they never repeat a credential, even one the server echoes."""
+        secrets = [self.foreign_token or ""]
+        for value in self.headers.values():
+            token = value.rpartition(" ")[2]  # what follows "Bearer"
+            secrets += [token, *token.split("."), value]
+        if isinstance(self.server, str):
+            address, _, query = self.server.partition("?")
+            secrets += [query, address.partition("//")[2].partition("/")[0].rpartition("@")[0]]
+        for secret in secrets:
+            if len(secret) >= SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text

@@ -1,0 +1,84 @@
+"""Starts `wirebook` commands by forking, since importing the SDK anew for each lie would take minutes.
+
+Run as a script, this is the nursery: it imports once, then forks for each connection on a Unix socket.
+What a test starts is a tiny stand-in, which hands over its three pipes and lives as long as the fork.
+"""
+
+import contextlib
+import gc
+import json
+import os
+import socket
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+STAND_IN = """
+import _socket, sys
+link = _socket.socket(_socket.AF_UNIX)
+link.connect(sys.argv[1])
+pipes = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
+link.sendmsg([sys.argv[2].encode()], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pipes)])
+link.recv(1)
+"""
+
+
+@contextlib.contextmanager
+def nursery(home):
+    """Yields a function that gives the command for `wirebook WORDS...`."""
+    from wirebook.wire.children import Child
+
+    if not hasattr(os, "fork"):
+        yield lambda *words: [sys.executable, "-m", "wirebook", *words]
+        return
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own paths are too long for a socket
+        address = str(Path(folder, "socket"))
+        child = Child([sys.executable, "-P", __file__, address], env={"WIREBOOK_HOME": str(home)})
+        try:
+            child.wait_for_stderr("ready", 120)
+            yield lambda *words: [sys.executable, "-ISc", STAND_IN, address, json.dumps(words)]
+        finally:
+            child.kill()
+
+
+def _become(link):
+    from wirebook.cli import main
+
+    words, pipes, _, _ = socket.recv_fds(link, 65536, 3)
+    for number, pipe in enumerate(pipes):
+        os.dup2(pipe, number)
+        os.close(pipe)
+    threading.Thread(target=lambda: (link.recv(1), os._exit(1)), daemon=True).start()
+    try:
+        main(json.loads(words))
+    finally:
+        os._exit(0)
+
+
+def _serve(address):
+    import importlib
+    import signal
+
+    for module in (
+        "wirebook.servers.worse",
+        "wirebook.hosting.run",
+        "wirebook.hosting.http",
+        "uvloop",
+        "yaml",
+    ):
+        importlib.import_module(module)
+    for module in ("uvicorn.protocols.http.httptools_impl", "anyio._backends._asyncio", "mcp_types.methods"):
+        importlib.import_module(module)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        print("ready", file=sys.stderr, flush=True)
+        while True:
+            with listener.accept()[0] as link:
+                if os.fork() == 0:
+                    _become(link)
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])
