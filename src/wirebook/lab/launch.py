@@ -61,7 +61,7 @@ def start(
         if era == "auto":
             server.detect_era()
         elif era == "legacy":
-            server.initialize().result  # noqa: B018 - raises if the handshake is refused
+            server.initialize().raise_for_error()
     except BaseException:
         if child:
             child.kill()

@@ -103,7 +103,7 @@ class BaseClient(Generic[E]):
         if probe.failure:
             raise probe.failure
         if "result" not in (probe.answer or {}) and probe.code not in protocol.MODERN_ERROR_CODES:
-            self.initialize().result  # noqa: B018 - raises if the server refuses this too
+            self.initialize().raise_for_error()
         return self.era
 
     def close(self) -> None:

@@ -52,6 +52,9 @@ class Exchange:
             raise self.failure or WireError(f"this exchange holds no result object{status}")
         return result
 
+    def raise_for_error(self) -> None:
+        _ = self.result
+
     @property
     def text(self) -> str:
         """The text blocks of a tool's result, joined."""

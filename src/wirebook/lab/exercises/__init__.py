@@ -21,6 +21,14 @@ def expect(condition: object, otherwise: str) -> None:
         raise Unsolved(otherwise)
 
 
+def raises(kind: type[Exception], function: Callable[..., Any], *arguments: Any) -> bool:
+    try:
+        function(*arguments)
+    except kind:
+        return True
+    return False
+
+
 def check(exercise: str, *answer: Any) -> View:
     """Judge an answer to an exercise, such as "7.2". It never raises, so Run All goes on past it."""
     judge = _find(exercise)

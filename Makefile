@@ -1,0 +1,55 @@
+# Only Python 3.11+ is assumed. Every target makes .venv first if it has to.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: book build lab test lint unit lessons interop stacks outputs pins
+
+book: $(READY)
+	$(BIN)/wirebook read
+
+build: $(READY)
+	$(BIN)/wirebook read --build-only
+
+lab: $(READY)
+	$(BIN)/wirebook lab
+
+test: lint unit lessons
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+unit: $(READY)
+	$(BIN)/pytest -q -n auto --dist loadscope
+
+# loadscope keeps the cells of one notebook in one kernel.
+lessons: $(READY)
+	$(BIN)/pytest -q -n auto --dist loadscope --nbval --nbval-current-env lessons book
+
+# Needs the programs that .ci/run installs, and a built book.
+interop: $(READY) tests/interop/node_modules/.package-lock.json
+	test -d _build/html || $(MAKE) build
+	$(BIN)/pytest -q -n 2 --dist loadscope -m interop tests/interop
+
+stacks: $(READY)
+	WIREBOOK_STACKS=all $(BIN)/pytest -q -m interop tests/interop/test_stacks.py
+
+# Run the notebooks and store their outputs, after a change that they show.
+outputs: $(READY)
+	$(BIN)/python -m wirebook.publishing.refresh
+
+# Pin what the ranges in pyproject.toml allow, for every platform and Python.
+pins: $(READY)
+	$(BIN)/uv pip compile pyproject.toml --quiet --extra test --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test]"
+	touch $@
+
+tests/interop/node_modules/.package-lock.json: tests/interop/package-lock.json
+	cd tests/interop && npm ci --no-audit --no-fund

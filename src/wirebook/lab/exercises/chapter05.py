@@ -1,0 +1,38 @@
+"""Streamable HTTP."""
+
+from collections.abc import Callable
+
+from wirebook.lab.exercises import expect
+from wirebook.lab.server import Server
+from wirebook.wire.transcript import Json
+
+LEFT_TO_THE_READER = dict.fromkeys(("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name"))
+
+
+def exercise_1(routing_headers: Callable[[Json], dict[str, str]], server: Server) -> None:
+    skill = server.request("skills/list").result["skills"][0]
+    requests = [
+        server.message("tools/list"),
+        server.message("tools/call", {"name": "health"}),
+        server.message("resources/read", {"uri": skill["uri"]}),
+    ]
+    for request in requests:
+        exchange = server.send(request, headers={**LEFT_TO_THE_READER, **routing_headers(request)}).wait()
+        complaint = (exchange.error or {}).get("message")
+        expect(exchange.status == 200, f"{request['method']} got status {exchange.status}: {complaint}")
+    prompt = routing_headers(server.message("prompts/get", {"name": "scale"}))
+    named = {name.lower(): value for name, value in prompt.items()}.get("mcp-name")
+    expect(named == "scale", "`prompts/get` needs `Mcp-Name` too.")
+
+
+def exercise_2(allowed: Callable[[str | None], bool]) -> None:
+    for origin in (None, "http://localhost", "http://localhost:3000", "http://127.0.0.1:8888"):
+        expect(allowed(origin), f"The origin {origin} should be let in.")
+    strangers = (
+        "http://localhost.evil.example",
+        "http://127.0.0.1.evil.example",
+        "http://notlocalhost",
+        "null",
+    )
+    for origin in strangers:
+        expect(not allowed(origin), f"A page whose origin is {origin} gets in.")
