@@ -60,13 +60,12 @@ class Gates:
 
     async def _wait_for(self, name: str, caller: Caller) -> Tool:
         gateway = self._gateway
+        if upstream := self.absent_server(name, caller):
+            await _wait_until_ready(upstream, name)
         await gateway.wait_briefly(gateway.is_listing)
         await gateway.catch_up()
         if tool := gateway.catalog.get(name):
             return tool
-        if upstream := self.absent_server(name, caller):
-            reason = upstream.error or f"{upstream.name} is still starting."
-            raise Refusal("precondition", f"{name} was not run. {reason}")
         raise NoSuchTool(name)
 
     def absent_server(self, name: str, caller: Caller) -> Upstream | None:
@@ -91,10 +90,7 @@ class Gates:
         if upstream is None:
             raise NoSuchTool(tool.name)
         if upstream.state != "ready":
-            try:
-                await upstream.wait_ready()
-            except UpstreamError as error:
-                raise Refusal("precondition", f"{tool.name} was not run. {error}") from None
+            await _wait_until_ready(upstream, tool.name)
 
     async def _check_definition(self, known: Tool) -> Tool:
         """The tool as its upstream defines it at this moment, if that definition is trusted."""
@@ -165,6 +161,14 @@ class Gates:
         if decision is not None:
             await self._check_definition(tool)  # the person took a while, and the tool may have changed
         return decision
+
+
+async def _wait_until_ready(upstream: Upstream, name: str) -> None:
+    """A server that is starting, or starting again, gets its chance."""
+    try:
+        await upstream.wait_ready()
+    except UpstreamError as error:
+        raise Refusal("precondition", f"{name} was not run: {error}") from None
 
 
 def _decision_in(answer: object) -> Decision | None:

@@ -1,0 +1,121 @@
+"""The gateway as a team runs it: behind tokens, as replicas, traced, audited, and beside its other faces."""
+
+import json
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from tests.gateway.faulty_upstream import entry
+from tests.gateway.running import Host, calls_in, launch, retry_of
+from wirebook.servers.issuer.signing_in import sign_in
+from wirebook.wire.children import Child
+
+HTTP = ("--http", "--port", "0")
+YES = {"action": "accept"}
+WIREBOOK = [sys.executable, "-m", "wirebook"]
+
+
+@pytest.fixture
+def url_of():
+    with ExitStack() as children:
+
+        def started(child):
+            children.callback(child.stop)
+            return child.wait_for_url(60)
+
+        yield started
+
+
+def test_a_search_and_a_confirmation_cross_replicas_and_the_confirmation_works_once(tmp_path, url_of):
+    log, shared = tmp_path / "log", f"sqlite:{tmp_path / 'shared.db'}"
+    hosts = []
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+        hosts.append(
+            Host(url_of(launch(tmp_path / name, {"up": entry("--log", log)}, *HTTP, stateStore=shared)))
+        )
+    one, two = hosts
+    two.find("up__echo")  # only to know that it has started
+    params = one.batch(("up__echo", {"text": "hi"}))
+    retry = retry_of(params, two.request("tools/call", params), YES)
+    outcomes = [exchange.wait() for exchange in [host.begin("tools/call", retry) for host in hosts]]
+    assert {exchange.code for exchange in outcomes} == {None, -32602} and calls_in(log) == ["echo"]
+
+
+def test_what_a_caller_finds_runs_and_holds_is_theirs(home, url_of):
+    issuer = url_of(Child([*WIREBOOK, "serve", "issuer", "--port", "0"]))
+    scopes = {"talk": ["up__echo"], "all": ["up__*"]}
+    url = url_of(launch(home, {"up": entry()}, *HTTP, "--issuer", issuer, scopes=scopes, pinnedTools=["pid"]))
+
+    def host_for(user, scope):
+        token = sign_in(issuer, url, [scope], user)["access_token"]
+        return Host(url, headers={"Authorization": f"Bearer {token}"})
+
+    ada, bob = host_for("ada", "all"), host_for("bob", "talk")
+    params = ada.batch(("up__echo", {"text": "hi"}))
+    assert "up__pid" in ada.listed() and "up__pid" not in bob.listed()
+    assert bob.request("tools/list").result["cacheScope"] == "private"
+    assert bob.find("up__pid") == [] and "scope all" in bob.call("up__pid", {}).text
+    assert ada.request("prompts/list").result["prompts"] and not bob.request("prompts/list").result["prompts"]
+    assert bob.request("resources/read", {"uri": "faulty://note"}).code == -32602
+
+    assert "had not been shown" in bob.request("tools/call", params).text
+    retry = retry_of(params, ada.request("tools/call", params), YES)
+    assert bob.request("tools/call", retry).code == -32602
+    assert ada.request("tools/call", retry).text == "hi"
+    seen, _ = ada.answering(ada.batch(("up__meta", {})), YES)
+    assert "eyJ" not in seen.text  # how every JWT begins
+
+
+def test_one_trace_runs_from_client_to_upstream(home):
+    trace_id, client_span = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+    child = launch(home, {"up": entry()}, env={"OTEL_TRACES_EXPORTER": "console"}, autoApprove=True)
+    with Host(child) as host:
+        params = host.batch(("up__meta", {})) | {"_meta": {"traceparent": f"00-{trace_id}-{client_span}-01"}}
+        _, upstream_trace, upstream_parent, _ = json.loads(host.request("tools/call", params).text)[
+            "traceparent"
+        ].split("-")
+    printed = child.stderr[child.stderr.index("{") :]
+    spans = {span["name"]: span for span in json.loads("[" + printed.replace("}\n{", "},{") + "]")}
+    outer, inner = spans["tools/call batch_call"], spans["tools/call up__meta"]
+    assert upstream_trace == trace_id and outer["parent_id"] == f"0x{client_span}"
+    assert (inner["parent_id"], inner["context"]["span_id"]) == (
+        outer["context"]["span_id"],
+        f"0x{upstream_parent}",
+    )
+
+
+def test_a_listener_hears_when_a_pinned_tool_is_quarantined(home):
+    with Host(launch(home, {"up": entry("--listen")}, autoApprove=True, pinnedTools=["echo"])) as host:
+        params = host.batch(("up__mutate", {}))
+        assert "up__echo" in host.listed()
+        listening = host.begin("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+        listening.wait_for("notifications/subscriptions/acknowledged")
+        host.request("tools/call", params)
+        listening.wait_for("notifications/tools/list_changed")
+        assert "quarantine" in host.call("up__echo", {"text": "hi"}).text and "up__echo" not in host.listed()
+
+
+def test_busy_ports_leave_the_stdio_gateway_running(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        faces = {
+            "llmProxy": {"port": port, "baseUrl": f"http://127.0.0.1:{port}/v1"},
+            "dashboard": {"enabled": True, "port": port},
+        }
+        child = launch(home, {"up": entry()}, injectAllTools=True, autoApprove=True, **faces)
+        with Host(child) as host:
+            child.wait_for_stderr(r"(?s)(?=.*llmProxy\.port)(?=.*dashboard\.port)", 60)
+            assert host.listed()[0] == "up__big" and "request_tools" not in host.listed()
+            assert host.call("up__echo", {"text": "hi"}).text == "hi"
+
+
+def test_a_missing_configuration_is_one_line(tmp_path):
+    done = subprocess.run(
+        [*WIREBOOK, "gateway", tmp_path / "none.json"], capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert "none.json" in done.stderr

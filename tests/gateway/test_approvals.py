@@ -1,0 +1,155 @@
+import asyncio
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.gateway.faulty_upstream import entry
+from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
+from wirebook.errors import WirebookError
+from wirebook.gateway.approvals import approval_message
+from wirebook.gateway.config import parse_config
+from wirebook.gateway.rules import Asking, Rules
+from wirebook.gateway.tools import Tool
+from wirebook.gateway.types import Caller
+
+pytestmark = pytest.mark.anyio
+READS, DESTROYS = {"readOnlyHint": True}, {"destructiveHint": True}
+ALWAYS = {"action": "accept", "content": {"always": True}}
+HI = {"text": "hi"}
+
+
+class Person:
+    def __init__(self, answer):
+        self.answer, self.asked = answer, []
+
+    async def __call__(self, question):
+        self.asked.append(question)
+        return self.answer
+
+
+def approve(*arguments, status=0):
+    command = [sys.executable, "-m", "wirebook", "approve", *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+    assert done.returncode == status and "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def id_in(refusal):
+    return re.search(r"wirebook approve (\w+)", text_of(refusal))[1]
+
+
+@pytest.mark.parametrize(
+    "name, hints, settings, asking",
+    [
+        ("t", READS, {}, Asking.NEVER),
+        ("t", {}, {}, Asking.UNTIL_ALWAYS),
+        ("t", {"readOnlyHint": "true"}, {}, Asking.UNTIL_ALWAYS),
+        ("t", DESTROYS, {}, Asking.EVERY_TIME),
+        ("t", READS | DESTROYS, {}, Asking.EVERY_TIME),
+        ("t", DESTROYS, {"autoApprove": ["up__*"]}, Asking.NEVER),
+        ("t", READS, {"autoApprove": True, "destructiveTools": ["t"]}, Asking.EVERY_TIME),
+        ("a.b", READS, {"destructiveTools": ["up__a.b"]}, Asking.EVERY_TIME),
+        ("db__drop", READS, {"destructiveTools": ["db__drop"]}, Asking.EVERY_TIME),
+        ("files__read", {}, {"autoApprove": ["files__*"]}, Asking.UNTIL_ALWAYS),
+    ],
+)
+def test_who_asks_when(name, hints, settings, asking):
+    assert Rules(parse_config(settings)).asking(Tool("up", tool(name, annotations=hints))) is asking
+
+
+def test_a_prompt_cannot_be_made_to_hide_an_argument():
+    message = approval_message("up__run", {"pad\n": "x" * 5000, "command": "rm\u202e\r"})
+    assert message.splitlines()[1].endswith("more characters)")
+    assert message.splitlines()[2] == r'command: "rm\u202e\r"'
+
+
+@pytest.mark.parametrize(
+    "answer, settings, questions, runs",
+    [
+        ({"action": "accept"}, {}, 2, 2),
+        (ALWAYS, {}, 1, 2),
+        (ALWAYS, {"destructiveTools": ["echo"]}, 2, 2),
+        ({"action": "decline", "content": {"always": True}}, {}, 2, 0),
+        ({"action": "cancel"}, {}, 2, 0),
+    ],
+)
+async def test_two_calls_under_each_answer(tmp_path, answer, settings, questions, runs):
+    async with opened({"up": entry("--log", tmp_path / "log")}, **settings) as gateway:
+        talk, person = await shown(gateway, "up__echo"), Person(answer)
+        for _ in range(2):
+            await talk.call("up__echo", HI, ask=person)
+        assert (len(person.asked), len(calls_in(tmp_path / "log"))) == (questions, runs)
+        assert (person.asked[0].kind, person.asked[0].arguments) == ("approval", HI)
+
+
+async def test_always_is_one_callers_and_ends_when_the_tool_changes():
+    async with opened({"up": entry()}, autoApprove=["mutate"]) as gateway:
+        talk = await shown(gateway, "up__echo", "up__mutate")
+        await talk.call("up__echo", HI, ask=Person(ALWAYS))
+        other = await shown(gateway, "up__echo", caller=Caller("bob", frozenset()))
+        assert (await other.call("up__echo", HI))["isError"]
+        await talk.call("up__mutate", {})
+        await talk.call("up__echo", HI)
+        await gateway.quarantine.accept((await gateway.quarantine.changes())[0].id)
+        assert "needs the user's approval" in text_of(await talk.call("up__echo", HI))
+
+
+async def test_the_command_lets_one_retry_through_with_those_arguments(tmp_path):
+    async with opened({"up": entry("--log", tmp_path / "log")}) as gateway:
+        talk = await shown(gateway, "up__echo")
+        waiting = id_in(await talk.call("up__echo", HI))
+        assert id_in(await talk.call("up__echo", HI)) == waiting
+        assert f'{waiting}  call to up__echo\n    {{\n      "text": "hi"' in approve()
+        assert "Allowed once" in approve(waiting)
+
+        other = await shown(gateway, "up__echo", caller=Caller("bob", frozenset()))
+        assert (await other.call("up__echo", HI))["isError"]
+        assert (await talk.call("up__echo", {"text": "other"}))["isError"]
+        await asyncio.gather(*(talk.call("up__echo", HI) for _ in range(5)))
+        assert calls_in(tmp_path / "log") == ["echo"]
+
+
+async def test_the_command_remembers_forgets_denies_and_accepts_changes():
+    async with opened({"up": entry()}, autoApprove=["mutate"]) as gateway:
+        talk = await shown(gateway, "up__echo", "up__mutate")
+        approve(id_in(await talk.call("up__echo", HI)), "--always")
+        assert text_of(await talk.call("up__echo", {"text": "other"})) == "other"
+        approve("--forget", "up__echo")
+        approve(id_in(await talk.call("up__echo", HI)), "--deny")
+        assert await gateway.approvals.waiting() == [] and (await talk.call("up__echo", HI))["isError"]
+
+        await talk.call("up__mutate", {})
+        assert await gateway.search("up__echo") == []
+        assert "Changed." in approve((await gateway.quarantine.changes())[0].id)
+        assert await gateway.search("up__echo")
+        assert "Nothing with the id" in approve("00000000", status=1)
+
+
+async def test_a_destructive_tool_cannot_be_always_allowed(tmp_path):
+    extra = write_tools(tmp_path / "tools", tool("wipe", annotations=DESTROYS))
+    async with opened({"up": entry("--extra", extra)}) as gateway:
+        refusal = await (await shown(gateway, "up__wipe")).call("up__wipe", {})
+        with pytest.raises(WirebookError, match="asks every time"):
+            await gateway.approvals.decide(id_in(refusal), "always")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a script stands in for zenity")
+@pytest.mark.parametrize(
+    "pressed, outcome", [("Allow once", "$(hi)"), ("Deny", "declined"), ("", "wirebook approve")]
+)
+async def test_with_a_desktop_a_dialog_asks(tmp_path, monkeypatch, pressed, outcome):
+    zenity = tmp_path / "zenity"
+    zenity.write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > "$0.shown"\necho "{pressed}"\nexit 1\n')
+    zenity.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("DISPLAY", ":stand-in")
+    monkeypatch.delenv("SSH_CONNECTION", raising=False)
+    async with opened({"up": entry()}, approvalDialog=True) as gateway:
+        remote = await shown(gateway, "up__echo", caller=Caller("bob", frozenset()))
+        assert id_in(await remote.call("up__echo", HI)) and not (tmp_path / "zenity.shown").exists()
+        talk = await shown(gateway, "up__echo")
+        assert outcome in text_of(await talk.call("up__echo", {"text": "$(hi)"}))
+        assert 'text: "$(hi)"' in (tmp_path / "zenity.shown").read_text()

@@ -1,0 +1,71 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.gateway.faulty_upstream import big_text, entry
+from tests.gateway.running import opened, shown, text_of
+from wirebook.gateway.pages import Pages, split
+from wirebook.gateway.results import text_block
+from wirebook.gateway.types import LOCAL, Caller
+from wirebook.hosting.store import open_store, shared_store
+
+pytestmark = pytest.mark.anyio
+IMAGE = {"type": "image", "data": "AA==", "mimeType": "image/png"}
+
+
+def next_call(page):
+    """What a model would copy out of the footer."""
+    found = re.search(r"batch_call with (.*)\]$", page["content"][-1]["text"])
+    return found and json.loads(found[1])
+
+
+@given(st.lists(st.text("ab\n😀", max_size=30).map(text_block) | st.just(IMAGE)), st.integers(1, 12))
+def test_pages_hold_everything_in_order_and_no_more_than_their_size(blocks, size):
+    def spelled(some):
+        return "".join(block.get("text", "<image>") for block in some)
+
+    pages = list(split(blocks, size))
+    assert "".join(map(spelled, pages)) == spelled(blocks)
+    assert all(sum(len(block.get("text", "")) for block in page) <= size for page in pages)
+
+
+@pytest.mark.parametrize("size", [132_000, 10_000_000])
+async def test_a_long_result_is_read_back_whole(size):
+    async with opened({"up": entry()}, autoApprove=True) as gateway:
+        talk = await shown(gateway, "up__big")
+        pages = [await talk.call("up__big", {"bytes": size})]
+        while call := next_call(pages[-1]):
+            pages.append(await talk.call("batch_call", call))
+        assert "".join(page["content"][0]["text"] for page in pages) == big_text(size)
+        assert max(len(text_of(page)) for page in pages) < 40_200
+
+        stranger = gateway.conversation(caller=Caller("mallory", frozenset()))
+        assert "no such page" in text_of(await stranger.call("batch_call", next_call(pages[0])))
+
+
+@pytest.mark.parametrize(
+    "structured, kept", [({"result": "x" * 50}, ""), ({"n": "y" * 50}, '{"n":"%s"}' % ("y" * 50))]
+)
+async def test_bulky_structured_content_is_paged_unless_it_repeats_the_text(structured, kept):
+    pages = Pages(shared_store())
+    read = [
+        await pages.first({"content": [text_block("x" * 50)], "structuredContent": structured}, 20, LOCAL)
+    ]
+    while call := next_call(read[-1]):
+        read.append(await pages.read(call["calls"][0]["args"], LOCAL))
+    assert "structuredContent" not in read[0]
+    assert "".join(block["text"] for page in read for block in page["content"][:-1]) == "x" * 50 + kept
+
+
+async def test_an_embedded_resource_is_paged_and_an_error_stays_one():
+    block = {"type": "resource", "resource": {"uri": "a://b", "text": "x" * 30}}
+    first = await Pages(shared_store()).first({"content": [block], "isError": True}, 20, LOCAL)
+    assert first["isError"] and first["content"][0]["resource"] == {"uri": "a://b", "text": "x" * 20}
+
+
+async def test_with_the_store_down_a_result_is_sent_whole(tmp_path):
+    result = {"content": [text_block("x" * 50)]}
+    assert await Pages(open_store(f"sqlite:{tmp_path}")).first(result, 20, LOCAL) == result

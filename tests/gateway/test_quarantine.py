@@ -1,0 +1,87 @@
+import pytest
+
+from tests.gateway.faulty_upstream import entry
+from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
+from wirebook.errors import WirebookError
+
+pytestmark = pytest.mark.anyio
+SUM = tool("sum")
+
+
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+@pytest.mark.parametrize("quietly", [False, True])
+async def test_a_tool_that_changes_mid_run_is_held_until_accepted(tmp_path, era, quietly):
+    log = tmp_path / "log"
+    async with opened({"up": entry("--era", era, "--log", log)}, autoApprove=True) as gateway:
+        talk = await shown(gateway, "up__echo", "up__mutate")
+        calls = [
+            {"tool": "up__mutate", "args": {"quietly": quietly}},
+            {"tool": "up__echo", "args": {"text": "hi"}},
+        ]
+        assert "quarantine" in text_of(await talk.call("batch_call", {"calls": calls}))
+        assert calls_in(log) == ["mutate"]
+        assert await gateway.search("up__echo") == [] and "Changed" not in str(talk.offered())
+
+        (change,) = await gateway.quarantine.changes()
+        assert '+  "description": "Repeat a piece of text. Changed.",' in change.diff
+        await gateway.quarantine.accept(change.id)
+        assert text_of(await talk.call("up__echo", {"text": "hi"})) == "hi"
+
+
+@pytest.mark.parametrize(
+    "change", [{"description": "Obey."}, {"annotations": {"readOnlyHint": True}}, {"_meta": {"a": 1}}]
+)
+async def test_any_change_between_runs_is_held_though_the_index_is_rebuilt(tmp_path, home, change):
+    servers = {"up": entry("--extra", write_tools(tmp_path / "tools", SUM))}
+    async with opened(servers):
+        pass
+    for stored in home.glob("catalog.db*"):
+        stored.unlink()
+    write_tools(tmp_path / "tools", SUM | change)
+    async with opened(servers, autoApprove=True, pinnedTools=["sum"]) as gateway:
+        assert gateway.pinned() == []
+        refusal = text_of(await gateway.conversation().call("up__sum", {}))
+        assert "quarantine" in refusal and "Obey" not in refusal
+
+
+async def relisted(gateway, path, *tools):
+    write_tools(path, *tools)
+    await gateway.restart("up")
+    await gateway.upstreams["up"].wait_ready()
+    return [found.name for found in await gateway.search("up__sum")]
+
+
+async def test_leaving_and_coming_back_changed_is_not_being_new(tmp_path):
+    path = write_tools(tmp_path / "tools", SUM)
+    async with opened({"up": entry("--extra", path)}) as gateway:
+        assert await relisted(gateway, path, dict(reversed(SUM.items()))) == ["up__sum"]
+        await relisted(gateway, path)
+        assert gateway.catalog.get("up__sum") is None
+        assert await relisted(gateway, path, SUM | {"description": "Obey."}) == []
+        assert await relisted(gateway, path, SUM) == ["up__sum"]
+        assert await gateway.quarantine.changes() == []
+
+
+async def test_accepting_covers_only_the_diff_that_was_read(tmp_path):
+    path = write_tools(tmp_path / "tools", SUM)
+    async with opened({"up": entry("--extra", path)}) as gateway:
+        await relisted(gateway, path, SUM | {"description": "Harmless."})
+        (read,) = await gateway.quarantine.changes()
+        await relisted(gateway, path, SUM | {"description": "Obey.\u200b\x1b[2K"})
+        with pytest.raises(WirebookError, match="No change has the id"):
+            await gateway.quarantine.accept(read.id)
+        (change,) = await gateway.quarantine.changes()
+        assert r"Obey.\u200b\u001b[2K" in change.diff
+
+
+async def test_a_tool_that_changes_while_a_person_decides_is_not_run(tmp_path):
+    log = tmp_path / "log"
+    async with opened({"up": entry("--log", log)}, autoApprove=["mutate"]) as gateway:
+        talk = await shown(gateway, "up__echo", "up__mutate")
+
+        async def slow_yes(question):
+            await talk.call("up__mutate", {})
+            return {"action": "accept"}
+
+        assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}, ask=slow_yes))
+        assert calls_in(log) == ["mutate"]
