@@ -24,7 +24,7 @@ from mcp_types import (
     RequestParams,
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from wirebook.errors import WirebookError
 from wirebook.hosting.asking import can_ask, is_modern
@@ -134,8 +134,13 @@ class Tasks(Extension):
         record = await self._own_record(ctx, params.task_id)
         awaited = record["task"].get("inputRequests", {})
         responses = {key: value for key, value in params.input_responses.items() if key in awaited}
-        for response in responses.values():
-            ElicitResult.model_validate(response)  # a malformed one is refused here, and stays awaited
+        for key, response in responses.items():
+            try:
+                ElicitResult.model_validate(response)
+            except ValidationError:
+                raise MCPError(
+                    INVALID_PARAMS, f"The response to {key} is not an elicitation result."
+                ) from None
         await self._records.answer(params.task_id, responses)
         return TaskResult()
 
