@@ -12,6 +12,7 @@ from wirebook.search.tools import Tool
 from wirebook.search.vectors import VectorSource
 
 NAME_SHARE = 0.3  # of a tool's vector; the rest comes from its whole text
+ROWS_PER_COPY = 1_000  # copying all at once would hold a third matrix in memory
 
 
 class Index:
@@ -61,5 +62,8 @@ class Index:
     def _keep_vectors(self, earlier: "Index") -> None:
         done = {earlier.tools[row]: row for row in np.flatnonzero(earlier.embedded).tolist()}
         kept = [row for row, tool in enumerate(self.tools) if tool in done]
-        if kept and earlier.vectors is not None:
-            self._set_vectors(kept, earlier.vectors[[done[self.tools[row]] for row in kept]])
+        if earlier.vectors is None:
+            return
+        for start in range(0, len(kept), ROWS_PER_COPY):
+            rows = kept[start : start + ROWS_PER_COPY]
+            self._set_vectors(rows, earlier.vectors[[done[self.tools[row]] for row in rows]])

@@ -13,6 +13,7 @@ from wirebook.search.queries import keywords
 Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+TERSE = 0.75  # a query with this share of keywords is near enough to them to skip a second pass
 
 _loading = threading.Lock()
 _loaded: dict[str, "Model"] = {}
@@ -50,8 +51,9 @@ class Model:
 
     def embed_query(self, text: str) -> Vectors:
         """The sentence and its bare keywords together, since tools are described more like the second."""
-        forms = dict.fromkeys([text, keywords(text) or text])
-        return unit(self.embed(list(forms)).sum(axis=0))
+        bare = keywords(text)
+        is_wordy = 0 < len(bare.split()) < TERSE * len(text.split())
+        return unit(self.embed([text, bare] if is_wordy else [text]).sum(axis=0))
 
 
 def unit(vectors: Vectors) -> Vectors:
