@@ -4,7 +4,7 @@ import atexit
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -40,7 +40,7 @@ class Catalog:
         report: Callable[[str], None] = log.warning,
     ) -> None:
         self.problem: str | None = None  # why the model could not be used
-        self._report = report
+        self._report = report = cache(report)  # so that a lasting fault is told once
         self._store = Store(path or home_folder() / "catalog.db", report)
         self._usage = Usage(self._store, report)
         self._model_name = model

@@ -1,13 +1,14 @@
 """The catalog on disk: one SQLite file that several processes may share.
 
-Nothing in it is edited in place. A listing is filed under its server's name and identity, and a
-vector under a hash of its model and text, so two writers can only ever agree or miss each other.
+Nothing in it is edited in place. A listing is filed under a hash of its server's name and identity,
+and a vector under a hash of its model and text, so writers can only ever agree or miss each other.
 Everything in it can be made again, which is why a damaged file is set aside and not repaired.
 """
 
 import hashlib
 import json
 import threading
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -28,15 +29,13 @@ MAX_VECTORS = 200_000  # two for each of 100,000 tools
 MAX_USES = 1_000  # every search compares its query with each of them
 
 SCHEMA = f"""
-CREATE TABLE listings (
-    server TEXT NOT NULL, identity BLOB NOT NULL, tools TEXT NOT NULL, UNIQUE (server, identity)
-);
+CREATE TABLE listings (key BLOB NOT NULL UNIQUE, tools BLOB NOT NULL, checksum INTEGER NOT NULL);
 CREATE TABLE vectors (key BLOB NOT NULL UNIQUE, vector BLOB NOT NULL);
 CREATE TABLE uses (audience BLOB NOT NULL, tool TEXT NOT NULL, query BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
-DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, json.JSONDecodeError, UnicodeDecodeError)
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError, json.JSONDecodeError)
 
 
 def digest(*parts: str) -> bytes:
@@ -53,14 +52,19 @@ class Store:
 
     def read_listing(self, server: str, identity: str) -> list[Definition] | None:
         def read(db: apsw.Connection) -> list[Definition] | None:
-            sql = "SELECT tools FROM listings WHERE server = ? AND identity = ?"
-            text = db.execute(sql, (server, digest(identity))).get
-            return None if text is None else list(json.loads(text))
+            sql = "SELECT tools, checksum FROM listings WHERE key = ?"
+            for tools, checksum in db.execute(sql, (digest(server, identity),)).fetchall():
+                # SQLite checks its own structure, but not our bytes.
+                if not isinstance(tools, bytes) or zlib.crc32(tools) != checksum:
+                    raise apsw.CorruptError("a listing has changed on disk")
+                return list(json.loads(tools))
+            return None
 
         return self._run(read)
 
     def write_listing(self, server: str, identity: str, definitions: list[Definition]) -> None:
-        row = (server, digest(identity), json.dumps(definitions, separators=(",", ":")))
+        tools = json.dumps(definitions, separators=(",", ":")).encode()
+        row = (digest(server, identity), tools, zlib.crc32(tools))
 
         def write(db: apsw.Connection) -> None:
             with db:
@@ -87,7 +91,7 @@ class Store:
         """Note that a tool served the query that has this vector. The query's text is not kept."""
 
         def write(db: apsw.Connection) -> None:
-            row = (audience, tool, query)
+            row = (audience, json.dumps(tool), query)  # as JSON, which can spell any name
             with db:
                 db.execute("DELETE FROM uses WHERE audience = ? AND tool = ? AND query = ?", row)
                 db.execute("INSERT INTO uses VALUES (?, ?, ?)", row)
@@ -107,7 +111,7 @@ class Store:
                 db.load_extension(sqlite_vec.loadable_path())
                 db.enable_load_extension(False)
                 self._has_vector_functions = True
-            return dict(db.execute(sql, (query, audience)))
+            return {json.loads(tool): cosine for tool, cosine in db.execute(sql, (query, audience))}
 
         return self._run(read)
 

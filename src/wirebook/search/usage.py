@@ -44,6 +44,6 @@ class Usage:
         return {tool: slope * (cosine - NEAR) for tool, cosine in nearest.items() if cosine > NEAR}
 
     def _give_up(self, error: WirebookError) -> None:
-        """Search works without a history, so say so once and carry on."""
+        """Search works without a history, so carry on without one."""
         self._store = None
-        self._report(f"Search will not learn from use: {error}")
+        self._report(str(error))

@@ -1,0 +1,105 @@
+"""Ranking, with the real model, on the book's catalog."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests.search.samples import PATIENCE, ids, tool
+from wirebook.search import Catalog
+from wirebook.search.model import load_model
+from wirebook.search.scratch import catalog_of
+from wirebook.servers.services import TOOLS
+
+SEARCH_ONCE = """
+from wirebook.search import Catalog
+with Catalog(report=print) as catalog:
+    catalog.replace("weather", [{"name": "get_forecast", "description": "Rain in the coming days."}])
+    assert catalog.wait(100)
+    print([len(catalog.search(query).hits) for query in ("rain", "stormy")], catalog.pending())
+"""
+
+
+@pytest.fixture(scope="module")
+def catalog():
+    with catalog_of(TOOLS) as catalog:
+        assert catalog.problem is None
+        catalog.replace("disk", [tool("write_file", "Write a file."), tool("read_file", "Read a file.")])
+        catalog.wait(PATIENCE)
+        yield catalog
+
+
+def shortlist(catalog, query):
+    return [hit.tool.id for hit in catalog.search(query).shortlist]
+
+
+def test_meaning_finds_a_tool_that_shares_no_word(catalog):
+    query, index = "is the smog bad?", catalog.index()
+    [row] = index.named("weather/get_air_quality")
+    assert index.lexical.scores(query)[row] == 0
+    assert ids(catalog.search(query))[0] == "weather/get_air_quality"
+
+
+@pytest.mark.parametrize("query", ["play some jazz", "why did the Roman empire fall?", "", "\ud800"])
+def test_nothing_fits(catalog, query):
+    assert catalog.search(query).hits == []
+
+
+def test_the_shortlist_is_short_only_when_the_ranking_is_sure(catalog):
+    assert shortlist(catalog, "make a QR code") == ["media/make_qr_code"]
+    assert {"tracker/create_ticket", "helpdesk/create_ticket"} <= set(shortlist(catalog, "create a ticket"))
+
+
+@pytest.mark.parametrize(
+    ("query", "needed"),
+    [
+        ("Merge the open pull request on that branch, then book a hotel", "travel/book_hotel"),
+        ("Find flights from the airport to Rome next Friday", "calendar/get-current-time"),
+        ("Put the shop's sales report and best sellers in ~/out/q3.md", "disk/write_file"),
+    ],
+)
+def test_each_step_gets_a_place(catalog, query, needed):
+    assert needed in shortlist(catalog, query)
+    scores = [hit.score for hit in catalog.search(query).hits]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_a_request_after_a_long_paste_is_found(catalog):
+    assert "media/translate_text" in ids(catalog.search("lorem ipsum " * 100_000 + "Translate this text."))
+
+
+def test_a_vector_does_not_depend_on_its_batch():
+    model = load_model()
+    together = model.embed(["send an email", "a much longer text about something else entirely " * 9])
+    assert np.array_equal(together[0], model.embed(["send an email"])[0])
+
+
+def search_once(**env):
+    command = [sys.executable, "-c", SEARCH_ONCE]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_a_cached_model_needs_no_network(catalog):
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        assert search_once(HF_ENDPOINT=f"http://127.0.0.1:{hub.getsockname()[1]}") == ["[1, 1] []"]
+        hub.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache folder by an XDG variable")
+def test_a_model_that_cannot_be_downloaded_is_reported_and_words_still_work(tmp_path):
+    report, answer = search_once(XDG_CACHE_HOME=str(tmp_path), HF_HUB_OFFLINE="1")
+    assert report.startswith("Search is by words alone: cannot load the embedding model")
+    assert answer == "[1, 0] []"
+
+
+def test_an_unknown_model_names_the_setting():
+    with Catalog(model="no/such-model", report=lambda line: None) as catalog:
+        assert catalog.wait(PATIENCE)
+        assert "no/such-model" in catalog.problem and "embeddingModel" in catalog.problem

@@ -1,0 +1,75 @@
+"""The book's catalog, and the stand-in that serves it."""
+
+import json
+import subprocess
+
+import jsonschema_rs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import Client, StdioServerParameters
+
+from tests.search.samples import write_lines
+from wirebook.search.files import read_queries
+from wirebook.servers.services import QUERIES, mcp_servers, read_services
+from wirebook.servers.services.stand_in import META, MODERN, StandIn
+
+
+def test_every_schema_is_valid_and_every_label_names_a_tool():
+    tools = {f"{name}/{tool['name']}": tool for name, listed in read_services().items() for tool in listed}
+    assert len(tools) == sum(map(len, read_services().values())) >= 300
+    for tool in tools.values():
+        jsonschema_rs.meta.validate(tool["inputSchema"])
+        assert set(tool["inputSchema"].get("required", [])) <= set(tool["inputSchema"]["properties"])
+    labelled = [query for query in read_queries(QUERIES) if query.relevant]
+    assert len({query.text for query in labelled}) >= 150
+    for query in labelled:
+        assert set(query.relevant).union(*query.alternatives.values()) <= set(tools)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("mode", "version"), [("auto", MODERN), ("legacy", "2025-11-25")])
+async def test_the_sdk_client_lists_and_calls_in_either_era(mode, version, tmp_path):
+    calls = tmp_path / "calls.jsonl"
+    entry = mcp_servers(["weather"], calls=calls)["weather"]
+    async with Client(StdioServerParameters(**entry), mode=mode) as client:
+        assert client.protocol_version == version
+        listed = (await client.list_tools()).tools
+        assert [tool.name for tool in listed] == [tool["name"] for tool in read_services()["weather"]]
+        assert (await client.call_tool("get_current", {})).is_error
+        answer = await client.call_tool("get_current", {"location": "Oslo"})
+    assert answer.content[0].text.startswith("Stand-in:")
+    made = {"server": "weather", "tool": "get_current", "arguments": {"location": "Oslo"}}
+    assert json.loads(calls.read_text()) == made
+
+
+def run(name, catalog):
+    entry = mcp_servers([name], catalog=catalog)[name]
+    meta = {META + "protocolVersion": MODERN, META + "clientCapabilities": {}}
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}})
+    command = [entry["command"], *entry["args"]]
+    return subprocess.run(command, input=request, capture_output=True, text=True, timeout=60)
+
+
+def test_it_serves_any_catalog_whole_and_names_a_mistake(tmp_path):
+    catalog = write_lines(tmp_path / "c.jsonl", [{"server": server, "name": "x"} for server in "ab"])
+    listed = json.loads(run("all", catalog).stdout)["result"]["tools"]
+    assert [tool["name"] for tool in listed] == ["a_x", "b_x"]
+    assert run("c", catalog).stderr == "wirebook: there is no service 'c'. Choose from: a, b, all.\n"
+    catalog.write_text("[1]")
+    assert "is not a catalog" in run("a", catalog).stderr
+
+
+VALUES = st.sampled_from(
+    [None, 1, "x", [], {}, {META + "protocolVersion": "1999", META + "clientCapabilities": {}}]
+)
+PARAMS = st.dictionaries(st.sampled_from(["name", "arguments", "_meta", "cursor", "protocolVersion"]), VALUES)
+
+
+@given(st.sampled_from(["initialize", "tools/list", "tools/call", "ping", 7]), PARAMS | VALUES, st.binary())
+def test_every_request_gets_one_answer(method, params, junk):
+    server = StandIn("s", [{"name": "x", "inputSchema": {}}])
+    server.answer(b'{"id": 0, "method": "initialize"}')
+    assert "result" not in (server.answer(junk) or {})
+    answer = server.answer(json.dumps({"id": 5, "method": method, "params": params}).encode())
+    assert answer["id"] == 5 and ("result" in answer) != ("error" in answer)
