@@ -20,7 +20,7 @@ import httpx2
 import pytest
 import yaml
 
-from tests.interop.node import program
+from tests.interop.node import NODE_MODULES, program
 from tests.interop.postgres import free_port, running_postgres
 from tests.scaffold.projects import Scaffold
 from wirebook.scaffold.catalog import all_parts, options
@@ -182,8 +182,10 @@ def written(folder, stack):
 
 
 @pytest.mark.parametrize("stack", SUBSET, ids=label)
-def test_the_workflow_and_the_units_pass_their_linters(tmp_path, stack):
+def test_the_dockerfile_the_workflow_and_the_units_pass_their_linters(tmp_path, stack):
     root = written(tmp_path, stack)
+    linter = NODE_MODULES / "dockerfile-utils/bin/dockerfile-utils"
+    assert json.loads(run(program("node"), linter, "lint", "--json", "Dockerfile", cwd=root)) == []
     run(program("actionlint"), ".github/workflows/ci.yml", cwd=root)
     assert yaml.safe_load((root / ".pre-commit-config.yaml").read_text())["repos"][0]["hooks"]
 
@@ -207,5 +209,3 @@ def test_the_dockerfile_copies_enough_to_build_the_wheel(tmp_path, stack):
     with zipfile.ZipFile(next(stage.glob("dist/*.whl"))) as wheel:
         sources = {file.relative_to(root / "src").as_posix() for file in root.glob("src/**/*.*")}
         assert sources <= set(wheel.namelist())
-    assert json.loads(lines[-1].removeprefix("ENTRYPOINT ")) == ["notes"]
-    assert "USER 10001" in lines

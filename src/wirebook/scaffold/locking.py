@@ -33,7 +33,6 @@ def locked(root: Path) -> Iterator[None]:
 
 
 def is_locked(root: Path) -> bool:
-    """Tells a transaction that is running from one whose process has died."""
     if disk.look(root, LOCK).text is None:
         return False
     try:
@@ -41,6 +40,15 @@ def is_locked(root: Path) -> bool:
             return False
     except filelock.Timeout:
         return True
+
+
+def unfinished_and_running(root: Path) -> tuple[journal.Entry | None, bool]:
+    """For a reader, who holds no lock: the unfinished transaction, and whether its writer is alive."""
+    entry = journal.unfinished(root)
+    if entry is None or is_locked(root):
+        return entry, entry is not None
+    # The lock is free because the writer has died, or because it finished just now.
+    return (entry if journal.unfinished(root) == entry else None), False
 
 
 def clear_if_unused(root: Path, remove_root: bool) -> None:

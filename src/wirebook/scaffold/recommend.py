@@ -13,7 +13,10 @@ from wirebook.scaffold.stack import Stack, core_stacks
 REFUSED, NAMED, HINTED, PER_PART = -10_000, 1000, 10, -1
 
 CATEGORY_WORDS = {
-    "database": ("database", "db", "sql", "persistence"),
+    "database": (
+        *("database", "db", "sql", "sqlalchemy", "crud", "storage"),
+        *("store", "storing", "save", "persist", "persistent", "persistence", "remember"),
+    ),
     "auth": ("auth", "authentication", "login", "log in", "sign in", "account"),
     "frontend": ("frontend", "front end", "ui", "web interface", "user interface"),
 }

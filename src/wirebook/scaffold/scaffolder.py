@@ -9,12 +9,12 @@ from typing import Any, Literal
 from wirebook.errors import WirebookError
 from wirebook.scaffold import journal, transaction
 from wirebook.scaffold.disk import draft_of
-from wirebook.scaffold.locking import clear_if_unused, is_locked, locked
+from wirebook.scaffold.locking import clear_if_unused, locked, unfinished_and_running
 from wirebook.scaffold.manifest import MANIFEST, STATE_FOLDER, Manifest, Provenance, read_manifest
 from wirebook.scaffold.naming import check_name, one_line
 from wirebook.scaffold.plan import Plan, make_first_plan, make_plan
 from wirebook.scaffold.stack import Stack, valid, with_additions, without
-from wirebook.scaffold.tokens import ReviewTokens
+from wirebook.scaffold.tokens import ReviewTokens, TokenRefused
 
 Operation = Literal["create", "project_update", "stack_update", "addition", "part_removal"]
 
@@ -59,7 +59,7 @@ class Scaffolder:
                 self._tokens.verify(
                     token, root, request.canonical()
                 )  # it may have been spent while we waited
-                plan = _plan(request, holding_lock=True)
+                plan = _plan_again(request)
                 self._tokens.verify_plan(claims, plan.digest())
                 _require_acknowledgements(plan, acknowledged)
                 self._tokens.spend(claims)
@@ -91,10 +91,17 @@ def settled_manifest(root: Path, holding_lock: bool = False) -> Manifest:
 
 def _abandoned(root: Path, holding_lock: bool) -> journal.Entry | None:
     """The unfinished transaction, if its writer has died. A live writer still holds the lock."""
-    entry = journal.unfinished(root)
-    if entry and not holding_lock and is_locked(root):
+    entry, running = (journal.unfinished(root), False) if holding_lock else unfinished_and_running(root)
+    if running:
         raise WirebookError(f"Another apply is writing to {root}. Try again when it has finished.")
     return entry
+
+
+def _plan_again(request: Request) -> Plan:
+    try:
+        return _plan(request, holding_lock=True)
+    except WirebookError as error:  # it could be planned when the token was issued
+        raise TokenRefused("stale", f"the project changed after the plan. {error}") from None
 
 
 def _plan(request: Request, holding_lock: bool = False) -> Plan:

@@ -6,6 +6,7 @@ from typing import Any
 from mcp.server import Server
 from mcp_types import CallToolRequestParams, ToolAnnotations
 
+from wirebook.errors import WirebookError
 from wirebook.home import home_folder
 from wirebook.hosting.callers import Context
 from wirebook.hosting.folders import Folders
@@ -37,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def build(args: argparse.Namespace) -> Server[Any]:
-    folders = Folders(args.allow)
+    try:
+        folders = Folders(args.allow)
+    except WirebookError as error:
+        raise WirebookError(f"{error} This server takes them as --allow FOLDER.") from None
     scaffolder = Scaffolder(ReviewTokens.kept_in(home_folder() / "scaffold"))
     tools = SpellCheckingToolbox()
     add_advice_tools(tools, folders)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from wirebook.scaffold import disk, journal
-from wirebook.scaffold.locking import is_locked
+from wirebook.scaffold.locking import unfinished_and_running
 from wirebook.scaffold.manifest import MANIFEST, read_manifest
 from wirebook.scaffold.merge import plain
 from wirebook.scaffold.render import render
@@ -12,18 +12,18 @@ from wirebook.scaffold.results import described
 
 
 def project_status(root: Path) -> dict[str, Any]:
+    pending, running = unfinished_and_running(root)
     status: dict[str, Any] = {
         "projectDir": str(root),
         "transactions": [
             {"transactionId": entry.id, "state": entry.state} for entry in journal.entries(root)
         ],
     }
-    pending = journal.unfinished(root)
     if pending is None or (root / MANIFEST).exists():  # an interrupted create may have no manifest yet
         status |= _from_manifest(root)
     if pending is None:
         return {"ok": True, **status}
-    if is_locked(root):
+    if running:
         state, advice = "applying", "An apply is writing now. Ask again when it has finished."
     else:
         state, advice = (

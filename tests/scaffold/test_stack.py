@@ -1,0 +1,111 @@
+import ast
+import collections
+import tomllib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from packaging.requirements import Requirement
+
+from tests.scaffold.projects import stacks
+from wirebook.errors import WirebookError
+from wirebook.scaffold.advice import PRESETS
+from wirebook.scaffold.catalog import PARTS_FOLDER, options
+from wirebook.scaffold.naming import check_name, one_line, package_name
+from wirebook.scaffold.recommend import recommend
+from wirebook.scaffold.render import render
+from wirebook.scaffold.stack import Stack, core_stacks, problems, with_additions, without
+
+
+def test_the_core_stacks():
+    counts = collections.Counter(stack.app for stack in core_stacks())
+    assert counts == {"fastapi": 24, "flask": 24, "mcp-server": 3, "typer": 3}
+    assert not any(problems(stack) for _, stack in PRESETS.values())
+
+
+def test_no_tool_of_this_repository_can_mistake_a_template_for_its_own():
+    assert all(f.suffix == ".jinja" or f.name == "part.toml" for f in PARTS_FOLDER.rglob("*") if f.is_file())
+
+
+@pytest.mark.parametrize("stack", core_stacks(), ids=Stack.summary)
+def test_every_stack_renders_python_with_bounded_dependencies(stack):
+    files = render("demo", "", stack.changed({"addons": list(options("addons"))}))
+    assert all(ast.parse(text).body for path, text in files.items() if path.endswith(".py"))
+    project = tomllib.loads(files["pyproject.toml"])["project"]
+    for requirement in project["dependencies"] + project["optional-dependencies"]["dev"]:
+        assert {bound.operator for bound in Requirement(requirement).specifier} == {">=", "<"}
+
+
+@given(st.text(st.sampled_from([*"\"'\\{}%#<>&*_`[]()!-+1. \n\r\0\x1b~|=aé"]), min_size=1), stacks)
+@settings(max_examples=40)
+def test_a_brief_stays_text(brief, stack):
+    line = one_line("x" if not one_line(brief) else brief)
+    files = render("demo", line, stack)
+    assert tomllib.loads(files["pyproject.toml"])["project"]["description"] == line
+    opening, paragraph = MarkdownIt().parse(files["README.md"][:1000])[3:5]
+    assert opening.type == "paragraph_open"
+    assert [(token.type, token.content) for token in paragraph.children] == [("text", line)]
+
+
+@pytest.mark.parametrize("name", ["", "..", "a/b", "a b", "a\n", 'a"', "-a", "é", "x" * 41, "NUL", "Flask"])
+def test_bad_names_are_refused(name):
+    with pytest.raises(WirebookError):
+        check_name(name)
+
+
+def test_every_name_gives_a_package_that_can_be_imported():
+    names = ["Field-Notes", "2048", "class", "calendar"]
+    assert list(map(package_name, names)) == ["field_notes", "app_2048", "app_class", "app_calendar"]
+
+
+def test_additions_and_removals():
+    stack = Stack(database="sqlite", addons=("docker",))
+    assert with_additions(stack, {"addons": ["systemd"]}).addons == ("docker", "systemd")
+    assert without(stack, "addons:docker") == without(stack, "docker") == Stack(database="sqlite")
+    assert without(stack, "database").database == "none"
+    for refused, reason in [
+        (lambda: with_additions(stack, {"database": "postgres"}), "replaces nothing"),
+        (lambda: with_additions(stack, {}), "Name a part"),
+        (lambda: without(stack, "app"), "primary part"),
+        (lambda: without(stack, "addons:dokcer"), "Did you mean 'addons:docker'"),
+    ]:
+        with pytest.raises(WirebookError, match=reason):
+            refused()
+
+
+@pytest.mark.parametrize(
+    ("brief", "expected"),
+    [
+        ("Flask app with SQLite", "flask sqlite"),
+        ("A REST API with user accounts on PostgreSQL, in Docker", "fastapi postgres jwt docker"),
+        ("A CLI that remembers my todos", "typer sqlite"),
+        ("An MCP server, no database, with CI", "mcp-server github-actions"),
+        ("A web API, but not FastAPI", "flask"),
+        ("Don't use FastAPI. Store things, no SQLite", "flask postgres"),
+        ("I don't want to use Docker, use systemd", "fastapi systemd"),
+        ("Flask instead of FastAPI, with React", "flask vite-react"),
+        ("A blog without React, Docker or Postgres", "fastapi jinja"),
+        ("No Docker, Postgres for storage", "fastapi postgres"),
+        ("Flask with no Postgres database and an API key", "flask api-key"),
+        ("An API with login and no database", "fastapi api-key"),
+        ("A Docker-free dashboard with JWT", "fastapi sqlite jwt vite-react"),
+        ("A website with no JavaScript", "fastapi jinja"),
+        ("Not only Docker but also systemd", "fastapi docker systemd"),
+        ("A command-line client for a REST API", "typer"),
+        ("", "fastapi"),
+    ],
+)
+def test_named_and_refused_technologies_are_honoured(brief, expected):
+    assert [spec.split(":")[1] for spec in recommend(brief).stack.specs()] == expected.split()
+
+
+def test_what_cannot_be_honoured_is_said():
+    assert "django" in recommend("A Django shop").warnings[0]
+    assert "auth:jwt does not fit" in recommend("JWT, and no database").warnings[0]
+
+
+@given(st.lists(st.sampled_from(["no", "not", "flask", "jwt", "react", "cli", "database", ",", "or", "."])))
+@settings(max_examples=30)
+def test_any_brief_gets_a_valid_stack(words):
+    assert problems(recommend(" ".join(words)).stack) == []
