@@ -11,7 +11,7 @@ PATIENCE_MS = 60_000
 
 RUN_AXE = """async ([context, options]) => {
     const {violations} = await axe.run(context, {resultTypes: ["violations"], ...options});
-    return violations.map(({id, nodes}) => `${id} (${nodes.length}): ${nodes[0].target} ${nodes[0].failureSummary}`);
+    return violations.map(({id, nodes: [first]}) => `${id}: ${first.target} ${first.failureSummary}`);
 }"""
 
 

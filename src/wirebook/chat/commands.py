@@ -1,0 +1,120 @@
+"""The commands that begin with a slash."""
+
+import contextlib
+import dataclasses
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from wirebook.chat.session import Session
+from wirebook.errors import WirebookError
+from wirebook.gateway.config import default_config_path, set_setting
+from wirebook.gateway.config.reading import key_for
+from wirebook.hosting.folders import allowed_folders
+
+HELP = """\
+/help                     this list
+/setup                    choose the provider, key, model, folder and servers again
+/config                   show the settings and the servers
+/config set NAME VALUE    change a setting and save it; `workspace` and `model` are short names
+/config reload            take up edits made to the file
+/verbose                  show tool calls and results in full, or stop
+/clear                    start a new conversation
+/exit                     leave"""
+
+SHORT_NAMES = {"workspace": "allowedDirectories", "model": "llmProxy.model"}
+# One of these changed alone could send the key to a provider that it does not belong to.
+FOR_SETUP = ("apiProvider", "llmProxy.baseUrl", "llmProxy.apiKey")
+COMMAND = re.compile(r"/[A-Za-z]*(\s|$)")  # so that a prompt may begin with a path, such as /etc/hosts
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str = ""
+    then: Literal["setup", "clear", "exit"] | None = None  # what only the client can do
+
+
+def is_command(line: str) -> bool:
+    return COMMAND.match(line) is not None
+
+
+async def run_command(session: Session, line: str) -> Outcome:
+    match line.split(maxsplit=3):
+        case ["/help"]:
+            return Outcome(HELP)
+        case ["/setup"]:
+            return Outcome(then="setup")
+        case ["/config"]:
+            return Outcome(_show(session))
+        case ["/config", "set", name, value]:
+            return Outcome(await _set(session, SHORT_NAMES.get(name, name), value.strip()))
+        case ["/config", "reload"]:
+            await session.reload()
+            return Outcome(f"Reloaded {session.gateway.config.path}")
+        case ["/config", *_]:
+            raise WirebookError("Use /config, /config set NAME VALUE, or /config reload.")
+        case ["/verbose"]:
+            session.history.verbose = not session.history.verbose
+            return Outcome(f"Verbose is {'on' if session.history.verbose else 'off'}.")
+        case ["/clear"]:
+            session.clear()
+            return Outcome("This is a new conversation.", then="clear")
+        case ["/exit" | "/quit"]:
+            return Outcome(then="exit")
+    raise WirebookError(f"There is no command {line}. /help lists them.")
+
+
+def _settings(group: Any, prefix: str = "") -> dict[str, tuple[Any, bool]]:
+    """Each setting by its name in the file, with its value and whether that may be shown."""
+    found: dict[str, tuple[Any, bool]] = {}
+    for field in dataclasses.fields(group):
+        name, value = prefix + key_for(field.name), getattr(group, field.name)
+        if dataclasses.is_dataclass(value):
+            found |= _settings(value, f"{name}.")
+        elif not field.metadata:
+            found[name] = (value, field.repr)
+    return found
+
+
+def _show(session: Session) -> str:
+    lines = [f"Settings, in {session.gateway.config.path}"]
+    for name, (value, may_show) in _settings(session.gateway.config).items():
+        if value is not None:
+            lines.append(f"  {name:<29}{json.dumps(value, ensure_ascii=False) if may_show else '(hidden)'}")
+    lines.append("Servers")
+    for server in session.gateway.servers():
+        detail = server["error"] or f"{server['tools']} tools"
+        lines.append(f"  {server['name']:<28} {server['state']}: {detail}")
+    return "\n".join(lines)
+
+
+async def _set(session: Session, name: str, typed: str) -> str:
+    settings = _settings(session.gateway.config)
+    if name in FOR_SETUP:
+        raise WirebookError("Use /setup to change the provider or its key. It checks them before it saves.")
+    if name not in settings:
+        nearest = difflib.get_close_matches(name, [*settings, *SHORT_NAMES], n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else "/config lists them."
+        raise WirebookError(f"There is no setting {name}. {advice}")
+    current, may_show = settings[name]
+    value = _parse(typed, current)
+    if name == "llmProxy.model" and not value:
+        raise WirebookError("The chat needs a model. /setup lists the provider's.")
+    if name == "allowedDirectories" and isinstance(value, list):
+        value = [str(folder) for folder in allowed_folders(map(str, value))]
+    set_setting(session.gateway.config.path or default_config_path(), name.split("."), value)
+    await session.reload()
+    return f"{name} is now {json.dumps(value, ensure_ascii=False) if may_show else 'set'}"
+
+
+def _parse(typed: str, current: Any) -> Any:
+    """JSON if it is JSON. Text needs no quotes, and a list may be words with commas between them."""
+    with contextlib.suppress(ValueError, RecursionError):
+        value = json.loads(typed)
+        if isinstance(current, tuple) and isinstance(value, str):
+            return [value]
+        if isinstance(current, int | dict) or isinstance(value, str | list | bool | None):
+            return value
+    return [word.strip() for word in typed.split(",")] if isinstance(current, tuple) else typed

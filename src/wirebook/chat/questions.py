@@ -1,0 +1,142 @@
+"""An approval, or a server's form, put to the user as one prompt after another."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+import jsonschema_rs
+
+from wirebook.chat.wording import safe
+from wirebook.gateway.display import readable
+from wirebook.gateway.types import Json, Question
+
+ONCE, ALWAYS, DENY = "yes", "always", "no"
+TRUTHS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+
+# What the protocol lets a form ask for. A server's form is checked against it before a person sees it.
+FIELD_RULES: Json = {
+    "type": {"enum": ["string", "number", "integer", "boolean", "array"]},
+    "enum": {"type": "array", "minItems": 1},
+    **{bound: {"type": "number"} for bound in ("minimum", "maximum")},
+    **{
+        size: {"type": "integer", "minimum": 0} for size in ("minLength", "maxLength", "minItems", "maxItems")
+    },
+}
+OPTIONS = {"type": "array", "items": {"type": "object"}}
+FIELD = {
+    "type": "object",
+    "properties": FIELD_RULES | {"oneOf": OPTIONS, "anyOf": OPTIONS, "items": {"$ref": "#/$defs/field"}},
+}
+FILLABLE: Json = {
+    "$defs": {"field": FIELD},
+    "type": "object",
+    "properties": {
+        "properties": {"type": "object", "additionalProperties": FIELD},
+        "required": {"type": "array"},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    choices: Sequence[str] = ()  # with none, any text will do
+
+    def choice(self, typed: str) -> str | None:
+        """The choice that was typed, in full or by its first letter."""
+        return next((each for each in self.choices if typed.strip().lower() in (each, each[0])), None)
+
+
+Reader = Callable[[Prompt], Awaitable[str]]
+
+
+async def answer(question: Question, read: Reader) -> Json:
+    """The user's answer, as an ElicitResult."""
+    if question.kind == "approval":
+        return await _approve(question, read)
+    params = question.params
+    schema = params.get("requestedSchema") or {}
+    if not jsonschema_rs.is_valid(FILLABLE, schema):
+        return {"action": "cancel"}
+    fields = schema.get("properties") or {}
+    asks = f"{question.tool} asks: {params.get('message', '')}"
+    if params.get("url"):
+        asks += f"\nOpen this address yourself, then say yes: {params['url']}"
+    if await _choose(read, f"{asks}\nWill you fill in its form?" if fields else asks) == DENY:
+        return {"action": "decline"}
+    if params.get("url"):
+        return {"action": "accept"}
+    content = {}
+    for name, field in fields.items():
+        value = await _fill(read, name, field, required=name in schema.get("required", []))
+        if value is not None:
+            content[name] = value
+    return {"action": "accept", "content": content}
+
+
+async def _approve(question: Question, read: Reader) -> Json:
+    # The arguments are never shortened: the part left out could be the part that does harm.
+    arguments = readable(question.arguments)
+    choices = (ONCE, ALWAYS, DENY) if question.may_remember else (ONCE, DENY)
+    choice = await _choose(read, f"Allow {question.tool}?\n{arguments}", choices)
+    if choice == DENY:
+        return {"action": "decline"}
+    return {"action": "accept", "content": {"always": choice == ALWAYS}}
+
+
+async def _choose(read: Reader, text: str, choices: Sequence[str] = (ONCE, DENY)) -> str:
+    """Anything that is not one of the choices counts as no."""
+    prompt = Prompt(safe(text), choices)
+    return prompt.choice(await read(prompt)) or DENY
+
+
+async def _fill(read: Reader, name: str, field: Json, required: bool) -> object:
+    """Ask for one field until the answer fits its schema. None leaves it out."""
+    text = _label(name, field, required)
+    complaint = ""
+    while True:
+        typed = (await read(Prompt(safe(complaint + text)))).strip()
+        if not typed and ("default" in field or not required):
+            return field.get("default")
+        value = _convert(typed, field.get("type"))
+        complaint = _complaint(value, field)
+        if not complaint:
+            return value
+
+
+def _label(name: str, field: Json, required: bool) -> str:
+    allowed = field.get("items", field)
+    titled = allowed.get("oneOf") or allowed.get("anyOf") or []
+    options = allowed.get("enum") or [option.get("const") for option in titled]
+    hints = [
+        field.get("description"),
+        options and f"from: {', '.join(map(str, options))}",
+        field.get("type") == "boolean" and "yes or no",
+        f"Enter for {field['default']}" if "default" in field else not required and "Enter to skip",
+    ]
+    hint = "; ".join(str(each) for each in hints if each)
+    return str(field.get("title") or name) + (f" ({hint})" if hint else "")
+
+
+def _convert(typed: str, kind: object) -> object:
+    """The typed text as the field's type. What does not convert stays text, for the schema to refuse."""
+    if kind == "boolean":
+        return TRUTHS.get(typed.lower(), typed)
+    if kind == "array":
+        return [word.strip() for word in typed.split(",") if word.strip()]
+    if kind in ("integer", "number"):
+        try:
+            return json.loads(typed, parse_constant=str)
+        except (ValueError, RecursionError):
+            return typed
+    return typed
+
+
+def _complaint(value: object, field: Json) -> str:
+    # Only what a form may use. Above all no `$ref`, which would have the validator fetch an address.
+    rules = {key: field[key] for key in FIELD_RULES if key in field}
+    try:
+        jsonschema_rs.validate(rules, value)
+    except ValueError as error:
+        return str(error).partition("\n")[0] + "\n"
+    return ""

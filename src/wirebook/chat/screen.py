@@ -1,0 +1,206 @@
+"""The full-screen client."""
+
+import asyncio
+import contextlib
+import functools
+import sys
+from typing import ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.message import Message
+from textual.widgets import Markdown, Static
+from textual.widgets.markdown import MarkdownStream
+from textual.worker import Worker
+
+from wirebook.agent import chat_format
+from wirebook.agent.events import Event, Text, ToolResult
+from wirebook.chat import questions, wording
+from wirebook.chat.commands import is_command, run_command
+from wirebook.chat.questions import Prompt
+from wirebook.chat.session import History, Session, warnings_to
+from wirebook.chat.setup import run_wizard
+from wirebook.chat.widgets import Composer, Line, QuestionCard
+from wirebook.errors import WirebookError
+from wirebook.gateway.config import Config, load_config
+
+STATUS_EVERY = 0.5  # seconds; servers come and go without telling the screen
+WELCOME = "Enter sends · Ctrl+J new line · Esc interrupts · Ctrl+Q leaves · /help"
+INVITATION = "Ask for something"
+
+
+def run_screen(config: Config) -> int:
+    """Chat until the user leaves. The wizard needs the terminal, so the screen closes around it."""
+    history = History()
+
+    async def show() -> ChatApp:
+        async with Session.open(config, history) as session:
+            app = ChatApp(session)
+            with warnings_to(lambda text: app.post_message(Logged(text))):
+                await app.run_async()
+        return app
+
+    while (app := asyncio.run(show())).return_value == "setup":
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                run_wizard(config.path)
+        except WirebookError as error:
+            print(f"wirebook: {error}", file=sys.stderr)
+        config = load_config(config.path)
+    return app.return_code or 0
+
+
+class Logged(Message):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
+
+
+class ChatApp(App[str]):
+    CSS_PATH = "screen.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "Composer"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "interrupt", priority=True),
+        Binding("pageup", "scroll(-1)", priority=True),
+        Binding("pagedown", "scroll(1)", priority=True),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.conversation = VerticalScroll(id="conversation", can_focus=False)
+        self.composer = Composer()
+        self._activity = Static(id="activity", markup=False)
+        self._tokens = Static(id="tokens", markup=False)
+        self._work: Worker[None] | None = None
+        self._unsent: list[str] = []  # sent during a turn, and waiting for it to end
+        self._reply: MarkdownStream | None = None
+        self._card: QuestionCard | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.conversation
+        yield self.composer
+        yield Horizontal(self._activity, self._tokens, id="status")
+
+    def on_mount(self) -> None:
+        self.composer.placeholder = INVITATION
+        self._say(WELCOME, "note")
+        for message in self.session.history.chat.messages:  # from before /setup
+            text = chat_format.text_of(message)
+            if message["role"] == "user":
+                self._say(text, "user")
+            elif message["role"] == "assistant" and text:
+                self.conversation.mount(Markdown(wording.safe(text), open_links=False))
+        self._show_status()
+        self.set_interval(STATUS_EVERY, self._show_status)
+
+    @property
+    def busy(self) -> bool:
+        return self._work is not None and not self._work.is_finished
+
+    def on_composer_sent(self) -> None:
+        if self._card is not None:
+            prompt, typed = self._card.prompt, self.composer.text
+            if not prompt.choices or prompt.choice(typed):
+                self._card.settle(typed)
+        elif self.composer.text.strip():
+            self._unsent.append(self.composer.take())
+            if not self.busy:
+                self._work = self.run_worker(self._work_through())
+
+    def on_logged(self, message: Logged) -> None:
+        self._say(message.text, "warning")
+
+    def on_markdown_link_clicked(self, link: Markdown.LinkClicked) -> None:
+        """Show where a model's link leads, and leave following it to the user."""
+        self._say(link.href, "note")
+
+    def action_interrupt(self) -> None:
+        self._unsent.clear()  # the Up key brings them back
+        if self._work is not None:
+            self._work.cancel()
+
+    def action_scroll(self, pages: int) -> None:
+        self.conversation.scroll_relative(y=pages * self.conversation.size.height, animate=False)
+
+    async def _work_through(self) -> None:
+        while self._unsent:
+            await self._handle(self._unsent.pop(0))
+
+    async def _handle(self, line: str) -> None:
+        self._say(line, "user")
+        self.conversation.anchor()  # follow the end, until the user scrolls away from it
+        try:
+            if is_command(line):
+                await self._command(line)
+            else:
+                await self.session.turn(
+                    line, self._draw, functools.partial(questions.answer, read=self._read)
+                )
+        except (WirebookError, OSError) as error:
+            self._say(str(error), "error")
+        except asyncio.CancelledError:
+            self._say("Interrupted.", "warning")
+            raise
+        finally:
+            await self._end_reply()
+            self._show_status()
+
+    async def _command(self, line: str) -> None:
+        outcome = await run_command(self.session, line)
+        if outcome.then in ("exit", "setup"):
+            self.exit(outcome.then)
+            return
+        if outcome.then == "clear":
+            await self.conversation.remove_children()
+        self._say(outcome.text, "command")
+
+    async def _draw(self, event: Event) -> None:
+        if not isinstance(event, Text):
+            await self._end_reply()
+            if line := wording.describe(event, self.session.history.verbose):
+                self._say(line, "error" if isinstance(event, ToolResult) and event.is_error else "note")
+        elif event.text:
+            if self._reply is None:
+                markdown = Markdown(open_links=False)
+                await self.conversation.mount(markdown)
+                self._reply = Markdown.get_stream(markdown)
+            await self._reply.write(wording.safe(event.text))
+
+    async def _end_reply(self) -> None:
+        reply, self._reply = self._reply, None
+        if reply is not None:
+            await reply.stop()
+
+    async def _read(self, prompt: Prompt) -> str:
+        """Put a question in the conversation. A draft is set aside, and never taken for the answer."""
+        card, draft, outcome = QuestionCard(prompt), self.composer.text, "not answered"
+        self._card, self.composer.text = card, ""
+        keys = " or ".join(f"{choice[0]} ({choice})" for choice in prompt.choices)
+        self.composer.placeholder = f"Type {keys or 'your answer'}, then Enter"
+        try:
+            await self.conversation.mount(card)
+            self.conversation.anchor()
+            typed = await card.answer
+            outcome = prompt.choice(typed) or "answered"
+            return typed
+        finally:
+            self._card = None
+            if self.is_running:
+                card.close(outcome)
+                self.composer.text, self.composer.placeholder = draft, INVITATION
+                self.composer.focus()
+
+    def _say(self, text: str, kind: str) -> None:
+        if self.is_running and self.conversation.is_attached:
+            self.conversation.mount(Line(text, kind))
+
+    def _show_status(self) -> None:
+        states = [server["state"] for server in self.session.gateway.servers()]
+        servers = f"{states.count('ready')}/{len(states)} servers"
+        doing = "Waiting for you" if self._card else "Working (Esc interrupts)" if self.busy else servers
+        queued = f", {len(self._unsent)} to follow" if self._unsent else ""
+        self._activity.update(wording.safe(f"{doing}{queued} · {self.session.model}"))
+        self._tokens.update(wording.tokens(self.session.history.usage))

@@ -1,0 +1,55 @@
+"""The order of the wizard's steps. Nothing is written until the last question has its answer."""
+
+from pathlib import Path
+
+from wirebook.chat.setup.asking import ask, heading, say
+from wirebook.chat.setup.providers import choose_provider, save_provider
+from wirebook.chat.setup.servers import choose_servers
+from wirebook.errors import WirebookError
+from wirebook.gateway.config import Config, default_config_path, load_config, set_setting, upstreams_key
+from wirebook.gateway.config.secrets import secrets_path
+from wirebook.hosting.folders import allowed_folders
+
+
+def current_config(path: Path | None) -> Config:
+    """As `load_config`, but a file that the wizard has yet to write is no error."""
+    path = (path or default_config_path()).expanduser().absolute()
+    return load_config(path) if path.exists() else Config(path=path)
+
+
+def run_wizard(path: Path | None) -> None:
+    config = current_config(path)
+    path = config.path or default_config_path()
+    say("Setting up Wirebook. Enter takes the answer in brackets, and Ctrl-C leaves without saving.")
+    choice = choose_provider(config)
+    folder = _choose_folder(config)
+    servers = choose_servers(config)
+
+    save_provider(path, choice, config)
+    if folder is not None:
+        set_setting(path, ("allowedDirectories",), [folder])
+    for name, entry in servers.items():
+        set_setting(path, (upstreams_key(path), name), entry)
+    say(f"\nSaved in {path}", "green")
+    if choice.key_is_new:
+        say(f"The key is in {secrets_path()}, which only you can read.")
+
+
+def _choose_folder(config: Config) -> str | None:
+    """The workspace, or None to keep the one that is set."""
+    heading("4. Folder")
+    say("The file tools can read and change what is in this folder, and nothing outside it.")
+    current = ", ".join(config.allowed_directories)
+    try:
+        default = current or str(allowed_folders()[0])
+    except WirebookError:  # the home folder, which is too much to hand over with one Enter
+        default = ""
+    while True:
+        typed = ask("Folder", default)
+        if current and typed == current:
+            return None
+        try:
+            if typed:
+                return str(allowed_folders([typed.strip("'\"")])[0])  # a dragged folder arrives in quotes
+        except (WirebookError, RuntimeError, ValueError) as error:
+            say(str(error), "yellow")

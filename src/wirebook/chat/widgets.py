@@ -1,0 +1,79 @@
+"""The parts of the full-screen client. None reads a model's or a server's text as markup."""
+
+import asyncio
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalGroup
+from textual.message import Message
+from textual.widgets import Button, Static, TextArea
+
+from wirebook.chat.questions import Prompt
+from wirebook.chat.wording import safe
+
+
+class Line(Static):
+    """Anything in the conversation but the model's reply. `kind` is its CSS class."""
+
+    def __init__(self, text: str, kind: str) -> None:
+        super().__init__(safe(text), markup=False, classes=kind)
+
+
+class Composer(TextArea):
+    """Where the user types. Unlike an `Input`, it keeps every line of a paste."""
+
+    class Sent(Message):
+        """Enter was pressed."""
+
+    def __init__(self) -> None:
+        super().__init__(highlight_cursor_line=False)
+        self._sent: list[str] = []
+        self._steps_back = 0
+
+    def take(self) -> str:
+        text, self.text, self._steps_back = self.text.strip(), "", 0
+        self._sent.append(text)
+        return text
+
+    def on_key(self, event: events.Key) -> None:
+        recalled = self._sent[-self._steps_back] if self._steps_back else ""
+        if event.key == "enter":
+            self.post_message(self.Sent())
+        elif event.key in ("ctrl+j", "shift+enter"):
+            self.insert("\n")
+        elif event.key in ("up", "down") and self.text == recalled:  # never in place of a draft
+            step = 1 if event.key == "up" else -1
+            self._steps_back = max(0, min(self._steps_back + step, len(self._sent)))
+            self.text = self._sent[-self._steps_back] if self._steps_back else ""
+            self.move_cursor(self.document.end)
+        else:
+            return
+        event.prevent_default()
+        event.stop()
+
+
+class QuestionCard(VerticalGroup):
+    """A question in the flow of the conversation. It is answered by a click, or by typing."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        super().__init__()
+        self.prompt = prompt
+        self.answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    def compose(self) -> ComposeResult:
+        yield Static(self.prompt.text, markup=False)
+        with HorizontalGroup():
+            for choice in self.prompt.choices:
+                yield Button(choice.title(), name=choice, compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.settle(event.button.name or "")
+
+    def settle(self, typed: str) -> None:
+        if not self.answer.done():
+            self.answer.set_result(typed)
+
+    def close(self, outcome: str) -> None:
+        self.query(HorizontalGroup).remove()
+        self.border_subtitle = outcome
+        self.add_class("answered")

@@ -1,0 +1,84 @@
+"""The full-screen client, driven by keys."""
+
+import anyio
+import pytest
+from textual.widgets import Markdown
+
+from wirebook.chat.screen import ChatApp
+from wirebook.chat.widgets import Line, QuestionCard
+
+pytestmark = pytest.mark.anyio
+
+
+async def until(condition):
+    with anyio.fail_after(120):
+        while not condition():
+            await anyio.sleep(0.02)
+
+
+async def send(pilot, text):
+    pilot.app.composer.text = text
+    await pilot.press("enter")
+
+
+def lines(app):
+    return "\n".join(str(line.visual) for line in app.query(Line))
+
+
+def replies(app):
+    return [reply.source for reply in app.query(Markdown)]
+
+
+async def test_a_turn_shows_its_tools_calls_reply_and_tokens(session):
+    app = ChatApp(session)
+    async with app.run_test() as pilot:
+        await send(pilot, "echo")
+        await send(pilot, "hello")  # perhaps before the first turn has ended
+        await until(lambda: len(replies(app)) == 2 and not app.busy)
+        assert replies(app) == ["Got [red]plain\\u001b[2J", "Hello **there**, from a script."]
+        for text in ("Tools added: request_tools, batch_call", "→ up__echo", "← [red]plain\\u001b[2J"):
+            assert text in lines(app)
+        assert f"{session.history.usage.prompt:,} tokens in" in str(app.query_one("#tokens").visual)
+
+        await pilot.press("up", "up")
+        assert app.composer.text == "echo"
+        await send(pilot, "/clear")
+        await until(lambda: not replies(app))
+        assert session.history.chat.messages == []
+
+
+async def test_approvals_are_answered_inline(session):
+    app = ChatApp(session)
+    async with app.run_test() as pilot:
+        await send(pilot, "pid")
+        await until(lambda: app.query("QuestionCard Button"))
+        assert [button.name for button in app.query("QuestionCard Button")] == ["yes", "no"]
+        await send(pilot, "yesterday I")
+        assert not app.query_one(QuestionCard).answer.done()
+        await send(pilot, "n")
+        await until(lambda: replies(app) and not app.busy)
+        assert replies(app)[0].startswith("Got Error")
+
+        await send(pilot, "pid")
+        await until(lambda: app.query("QuestionCard Button"))
+        await pilot.pause()
+        await pilot.click("QuestionCard Button")
+        await until(lambda: len(replies(app)) == 2 and not app.busy)
+        assert replies(app)[1].removeprefix("Got ").isdigit()
+
+
+async def test_escape_cancels_the_call_upstream_and_the_chat_goes_on(session, home):
+    app, log = ChatApp(session), home / "up.log"
+    async with app.run_test() as pilot:
+        await send(pilot, "sleep")
+        await until(lambda: log.exists() and "tools/call sleep" in log.read_text())
+        await pilot.press("escape")
+        await until(lambda: "cancelled sleep" in log.read_text() and not app.busy)
+        assert "Interrupted." in lines(app)
+        await send(pilot, "hello")
+        await until(lambda: replies(app) and not app.busy)
+
+        await send(pilot, "pid")  # leaving with a question open must be clean too
+        await until(lambda: app.query("QuestionCard Button"))
+        await pilot.press("ctrl+q")
+    assert app.return_code == 0

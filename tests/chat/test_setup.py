@@ -1,0 +1,93 @@
+"""The wizard, answered from a pipe, against a provider that checks its key."""
+
+import io
+import json
+import sys
+
+import pytest
+
+from tests.agent.mocks import Canned, Mock, refusal
+from wirebook.chat.setup import servers
+from wirebook.cli import main
+from wirebook.gateway.config import expand, load_config, read_secrets, write_secret
+
+MODELS = Canned({"data": [{"id": f"model-{number:03}"} for number in range(150)]})
+OK = Canned({"choices": [{"message": {"role": "assistant", "content": "OK"}, "finish_reason": "stop"}]})
+OTHER = "5"
+
+
+@pytest.fixture
+def wizard(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("LLM_API_KEY", raising=False)
+    monkeypatch.setattr(servers, "host_files", lambda: {"Cursor": tmp_path / "mcp.json"})
+
+    def wizard(*answers):
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{answer}\n" for answer in answers)))
+        code = main(["setup"])
+        assert sys.stdin.read() == ""
+        return code, "".join(capsys.readouterr())
+
+    return wizard
+
+
+def test_a_first_run(wizard, home, tmp_path):
+    entries = {
+        "notes": {"command": "notes-server", "env": {"A": "b"}},
+        "itself": {"command": "wirebook", "args": ["gateway"]},
+        "broken": {"args": []},
+    }
+    (tmp_path / "mcp.json").write_text("\ufeff// mine\r\n" + json.dumps({"mcpServers": entries}), "utf-8")
+    with Mock(refusal(401, "bad key sk-wrong"), MODELS, OK) as provider:
+        wrong_then_right = (OTHER, provider.url, "sk-wrong", "", "", "sk-right")
+        code, said = wizard(*wrong_then_right, "model-14", "3", "nowhere", "", "", "")
+
+    config = load_config()
+    assert code == 0
+    assert (config.llm_proxy.base_url, config.llm_proxy.model) == (provider.url, "model-142")
+    assert config.allowed_directories == (str(tmp_path.resolve()),)
+    assert list(config.upstreams) == ["files", "terminal", "web", "notes"]
+    assert provider.seen[-1].headers["Authorization"] == "Bearer sk-right"
+    assert read_secrets() == {"LLM_API_KEY": "sk-right"}
+    assert "answered 401" in said and "sk-" not in said + config.path.read_text()
+    assert sys.platform == "win32" or (home / "secrets.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_second_run_of_enters_changes_nothing(wizard, home):
+    with Mock(MODELS, OK, MODELS, OK) as provider:
+        wizard(OTHER, provider.url, "sk-right", "1", "", "")
+        before = "// mine\n" + (home / "config.json").read_text()
+        (home / "config.json").write_text(before)
+        assert wizard("", "", "", "", "")[0] == 0
+    assert (home / "config.json").read_text() == before
+    assert provider.seen[-1].headers["Authorization"] == "Bearer sk-right"
+
+
+def test_leaving_early_saves_nothing(wizard, home):
+    with Mock(MODELS, OK) as provider:
+        code, said = wizard(OTHER, provider.url, "sk-right", "1")
+    assert code == 1 and "nothing was saved" in said
+    assert list(home.iterdir()) == []
+
+
+def test_a_key_for_one_address_never_goes_to_another(wizard):
+    write_secret("LLM_API_KEY", "sk-for-another")
+    with Mock(MODELS, OK) as provider:
+        wizard(OTHER, provider.url, "", "1", "", "no")
+    assert "sk-for-another" not in str(provider.seen)
+    assert load_config().llm_proxy.api_key == "none"
+
+
+def test_a_typed_key_wins_over_a_stale_one_in_the_environment(wizard, monkeypatch):
+    monkeypatch.setenv("LLM_API_KEY", "sk-stale")
+    with Mock(MODELS, OK) as provider:
+        wizard(OTHER, provider.url, "sk-fresh", "1", "", "no")
+    assert expand(load_config().llm_proxy.api_key) == "sk-fresh"
+
+
+def test_npm_servers_are_offered_where_there_is_npx(wizard, monkeypatch):
+    monkeypatch.setattr(servers.shutil, "which", lambda name: name)
+    with Mock(MODELS, OK) as provider:
+        wizard(OTHER, provider.url, "", "1", "", "no", "yes")
+    assert list(load_config().upstreams) == ["memory", "sequential-thinking"]
