@@ -165,8 +165,10 @@ def test_a_reference_in_a_schema_resolves_and_none_is_fetched(world):
 
 def test_tools_from_before_a_restart_are_gone(world):
     call(world.modern, "shifting__before")
+    pid = int(call(world.modern, "shifting__pid").text)
+    find(world.modern, "tune a harpsichord")  # uses up the doubt that those calls left
     world.shifting.write_text(json.dumps([tool("after", "Tune a harpsichord.")]))
-    assert call(world.modern, "shifting__crash").result["isError"]
+    os.kill(pid, signal.SIGKILL)
     eventually(lambda: names_for(world.modern, "tune a harpsichord") == ["shifting__after"])
     assert "no tool named" in world.modern.call("batch_call", calls=[{"tool": "shifting__before"}]).text
 
@@ -200,7 +202,7 @@ def test_a_silent_server_stops_nobody_and_a_slow_one_joins_late(world):
 
 def test_a_bad_command_is_named(world):
     world.modern.child.wait_for_stderr("bad cannot start: no program 'nope'", PATIENCE)
-    eventually(lambda: "'nope'" in world.modern.call("batch_call", calls=[{"tool": "bad__echo"}]).text)
+    assert "'nope'" in world.modern.call("batch_call", calls=[{"tool": "bad__echo"}]).text
 
 
 def test_a_crash_mid_call_is_clear_is_not_run_again_and_the_next_call_works(world, client):

@@ -118,6 +118,7 @@ def test_a_mistake_names_its_line_and_its_fix(load, line, message):
 def test_a_hosts_own_key_is_only_a_warning(load):
     (warning,) = load('{\n"numStartups": 3}').warnings
     assert "line 2: 'numStartups'" in warning
+    assert load('{"servers": {"a": {"command": "x", "timeoutMs": 5}}}').warnings
 
 
 def test_files_that_cannot_be_read(load, tmp_path, monkeypatch):

@@ -9,8 +9,9 @@ from typing import Any
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Document, Node, read_document, read_text
-from wirebook.gateway.config.loading import SERVER_KEYS, from_document
+from wirebook.gateway.config.loading import from_document
 from wirebook.gateway.config.saving import OWNER_ONLY, locked, replace_file
+from wirebook.gateway.config.settings import SERVER_KEYS
 
 DEFAULT_INDENT = "  "
 REST_OF_LINE = re.compile(r"(?:[ \t]|/\*[^\r\n]*?\*/)*(?://[^\r\n]*)?(?=[\r\n])")

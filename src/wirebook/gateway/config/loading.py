@@ -8,10 +8,9 @@ from typing import Any
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Document, Keys, read_document
 from wirebook.gateway.config.reading import Reader
-from wirebook.gateway.config.settings import Config, UpstreamSpec
+from wirebook.gateway.config.settings import SERVER_KEYS, Config, UpstreamSpec
 from wirebook.home import home_folder
 
-SERVER_KEYS = ("mcpServers", "servers", "upstreamServers")
 HOST_KEYS = ("mcp", "inputs", "globalShortcut", "preferences", "sandbox")
 
 URL_KEYS = ("url", "serverUrl", "httpUrl")

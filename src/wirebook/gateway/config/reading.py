@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Keys
+from wirebook.gateway.config.settings import SERVER_KEYS
 
 SLIP_LIKENESS = 0.8  # this like one of our keys, an unknown key is a slip and not some host's own setting
 LARGEST_PORT = 65_535
@@ -95,7 +96,7 @@ class Reader:
         key = str(keys[-1])
         if key in others or key.startswith(("$", "_", "//")):
             return
-        spellings = {name.lower(): name for name in (*known, *others)}
+        spellings = {name.lower(): name for name in (known if len(keys) > 1 else [*known, *SERVER_KEYS])}
         nearest = difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=SLIP_LIKENESS)
         if nearest:
             raise self.error(keys, f"there is no setting {key!r}. Did you mean {spellings[nearest[0]]!r}?")

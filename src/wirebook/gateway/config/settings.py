@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+SERVER_KEYS = ("mcpServers", "servers", "upstreamServers")  # each host has its own name for the list
 NOT_A_KEY = {"derived": True}  # marks a field that is worked out, and cannot be set in the file
 
 

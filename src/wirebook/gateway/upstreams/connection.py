@@ -114,11 +114,10 @@ class Connection(ABC):
     def _time_out(self, call: Call) -> None:
         self.cancel(call, "it timed out")
         self.questions.unblock()
-        waited = self.loop.time() - call.started
         call.settle(
             UpstreamTimeout(
-                f"{self.name} did not answer {call.method} in {waited:.3g} s, and was told to stop. It may "
-                "have done part of the work. If it needs longer, raise callTimeoutMs."
+                f"{self.name} did not answer {call.method} within {call.timeout:g} s, and was told to stop. "
+                "It may have done part of the work. If it needs longer, raise callTimeoutMs."
             )
         )
 

@@ -102,9 +102,9 @@ class Supervisor:
         reason = str(error) if error else None
         if (state, reason) == (self.state, self.error):
             return
-        self.state, self.error = state, reason
-        if reason and not self.spec.disabled:
+        if reason and reason != self.error and not self.spec.disabled:  # the same failure is logged once
             log.warning("%s", reason)
+        self.state, self.error = state, reason
         self._changed.set()
         self._changed = asyncio.Event()
         self._state_changed()
@@ -128,7 +128,7 @@ class Supervisor:
                         await self._hurry.wait()
             self._hurry.clear()
             self.restarts += 1
-            self._set("starting")
+            self._set("starting", error)  # the last error stands until a start succeeds
 
     def _reason_to_skip(self) -> str | None:
         if self.spec.disabled:

@@ -42,6 +42,7 @@ class ToolList:
         self._last_called: str | None = None
         self._reading: asyncio.Task[UpstreamError | None] | None = None
         self._reading_is_owed = False
+        self._readings_begun = self._newest_reading = 0
         self._later: asyncio.TimerHandle | None = None
 
     @property
@@ -112,7 +113,11 @@ class ToolList:
     async def read(self) -> bool:
         """Read the list now, and say whether it differs."""
         self._announced = self.touched = False
+        self._readings_begun = number = self._readings_begun + 1
         fresh, lifetime = await self._fetch()
+        if number < self._newest_reading:  # on HTTP, a later reading can overtake this one
+            return False
+        self._newest_reading = number
         self._expires = monotonic() + lifetime if lifetime > 0 else math.inf
         if fresh == self.tools:
             return False
