@@ -35,7 +35,7 @@ def test_there_is_one_lie_for_each_check():
 
 @pytest.mark.parametrize(("requirement", "transport"), CASES)
 def test_a_lie_trips_its_check(served, requirement, transport):
-    topic = requirement.check.__module__.rpartition(".")[2]
+    topic = requirement.topic
     protected = {"headers": {"Authorization": "Bearer let-me-in"}, "foreign_token": "let-me-in-elsewhere"}
     report = audit(
         served(transport, "worse", "--lie", requirement.id),

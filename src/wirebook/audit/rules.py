@@ -31,9 +31,9 @@ class Stage(IntEnum):
 
     ASK = 1
     COMPARE = 2
-    PROVOKE = 3
-    CLOSE = 4
-    REVIEW = 5  # sends nothing, and reads every message that the earlier stages drew out
+    REVIEW = 3  # sends nothing, and reads every message that the earlier stages drew out
+    PROVOKE = 4  # sends what no client may. It follows the review, so a clumsy reaction breaks no other rule
+    CLOSE = 5
 
 
 class NotTested(Exception):
@@ -64,6 +64,10 @@ class Requirement:
     chapter: int
     stage: Stage = field(repr=False)
     check: Check = field(repr=False)
+
+    @property
+    def topic(self) -> str:
+        return self.check.__module__.rpartition(".")[2]
 
 
 TABLE: dict[str, Requirement] = {}

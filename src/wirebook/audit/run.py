@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import wirebook.audit.checks  # noqa: F401 - fills the table
-from wirebook.audit.checks import authorization
 from wirebook.audit.connection import Connection
 from wirebook.audit.evidence import finding, safe
 from wirebook.audit.opening import open_legacy, open_modern, why_closed
@@ -126,9 +125,7 @@ def _at_the_door(probe: Probe, chosen: Sequence[Requirement]) -> dict[Era, Verdi
         else 'give one with --header "Authorization: Bearer …"'
     )
     probe.gaps.append(f"the server answers HTTP {status} and wants a valid token; {advice}")
-    outside = {
-        each.id: _try(each, probe) for each in chosen if each.check.__module__ == authorization.__name__
-    }
+    outside = {each.id: _try(each, probe) for each in chosen if each.topic == "authorization"}
     return {probe.era: {each.id: outside.get(each.id, "the server did not let us in") for each in chosen}}
 
 

@@ -5,6 +5,7 @@
 >>> server.call("echo", message="hello")  # in a notebook, the exchange displays itself
 """
 
+from wirebook.lab.auditing import audit
 from wirebook.lab.charts import bar_chart, chart, figure, line_chart
 from wirebook.lab.exercises import check
 from wirebook.lab.launch import fetch, start, stop_all
@@ -19,6 +20,7 @@ from wirebook.lab.views.tokens import short
 __all__ = [
     "Exchange",
     "Server",
+    "audit",
     "bar_chart",
     "chart",
     "check",

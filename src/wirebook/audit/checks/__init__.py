@@ -1,25 +1,25 @@
-"""The checks, one topic a module. Importing them fills the table of requirements, in this order."""
+"""The checks, one topic a module. Importing them fills the table of requirements."""
 
 import importlib
 
-TOPICS = (
-    "framing",
-    "errors",
-    "envelope",
-    "versions",
-    "capabilities",
-    "lists",
-    "tools",
-    "calls",
-    "asking",
-    "resources",
-    "subscriptions",
-    "headers",
-    "http",
-    "skills",
-    "tasks",
-    "authorization",
-)
+TOPICS = {
+    "framing": "Framing and ids",
+    "errors": "Errors",
+    "envelope": "Metadata and logging",
+    "versions": "Versions and discovery",
+    "capabilities": "Claims and methods",
+    "lists": "Stamps, pages and sameness",
+    "tools": "Tool definitions",
+    "calls": "Tool calls",
+    "asking": "Asking mid-call",
+    "resources": "Resources, prompts and completions",
+    "subscriptions": "Subscriptions and cancelling",
+    "headers": "Routing headers",
+    "http": "The rest of HTTP",
+    "skills": "Skills",
+    "tasks": "Tasks",
+    "authorization": "Authorization",
+}
 
 for topic in TOPICS:
     importlib.import_module(f"{__name__}.{topic}")

@@ -213,8 +213,6 @@ def exits_at_end_of_input(probe: Probe) -> Faults:
     last = probe.fence()
     link = probe.connection.link
     assert isinstance(link, StdioLink)
-    for asked in probe.connection.exchanges:
-        asked.end()  # what is still open now goes unanswered through no fault of the server's
     link.close_input()
     seconds = probe.target.timeout / 2
     try:

@@ -82,7 +82,7 @@ def unknown_method_status(probe: Probe) -> Faults:
             yield Fault(f"an unknown method got HTTP {asked.status}", asked)
 
 
-@must(f"{PAGE}#security--endpoint", 5, on="http")
+@must(f"{PAGE}#security-%26-endpoint", 5, on="http")
 def origin_checked(probe: Probe) -> Faults:
     """A request from a foreign web page, as its `Origin` shows, gets status 403.
 
@@ -96,7 +96,7 @@ def origin_checked(probe: Probe) -> Faults:
             yield Fault(f"a request from {origin} got {asked.outcome}, not HTTP 403", asked)
 
 
-@should(f"{PAGE}#security--endpoint", 5, on="http")
+@should(f"{PAGE}#security-%26-endpoint", 5, on="http")
 def host_checked(probe: Probe) -> Faults:
     """A server on loopback refuses a foreign `Host`, the other sign of DNS rebinding.
 

@@ -23,7 +23,8 @@ NO_STREAM = "the server takes no subscriptions"
 
 
 def _streams(probe: Probe) -> list[Asked]:
-    return some((asked for asked in probe.asked("subscriptions/listen") if not asked.error), NO_STREAM)
+    listens = probe.asked("subscriptions/listen")
+    return some((asked for asked in listens if asked.notifications or not asked.error), NO_STREAM)
 
 
 def _tag(frame: Frame) -> object:

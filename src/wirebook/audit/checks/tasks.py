@@ -101,12 +101,14 @@ def task_cancel_acknowledged(probe: Probe) -> Faults:
             yield Fault(f"tasks/cancel got {asked.outcome}", asked)
 
 
-@must(f"{SEP}#tasks", 24, Stage.REVIEW, era="modern")
+@must(f"{SEP}#tasks", 24, Stage.COMPARE, era="modern")
 def task_shape(probe: Probe) -> Faults:
     """A task has its id, status, times and `ttlMs`, and when polled, whatever its status promises.
 
     Fix: Put the fields straight in the result, with `result`, `error` or `inputRequests` as the status needs.
     """
     yield from shapes.results_fit(shapes.TASK, _created(probe))
+    for call in _created(probe):
+        _about(probe, "tasks/get", call.find("result", "taskId"))
     polls = [asked for asked in probe.asked("tasks/get") if asked.ok]
     yield from shapes.results_fit({"allOf": [shapes.TASK, shapes.TASK_DETAILS]}, polls)

@@ -71,13 +71,14 @@ def overlapping_requests(turn: Turn) -> Steps:
     """One list at a time, and each takes a moment."""
     if turn.method != "tools/list":
         return
-    if time.monotonic() < turn.memory.get("busy until", 0):
+    busy_until = f"busy until, for {'modern' if turn.modern else 'legacy'} clients"
+    if time.monotonic() < turn.memory.get(busy_until, 0):
         turn.refuse(-32603, "Busy")
         return
-    turn.memory["busy until"] = math.inf
+    turn.memory[busy_until] = math.inf
     yield
     turn.delay = 0.3
-    turn.memory["busy until"] = time.monotonic() + turn.delay - 0.01
+    turn.memory[busy_until] = time.monotonic() + turn.delay - 0.01
 
 
 def notifications_unanswered(turn: Turn) -> None:
@@ -94,7 +95,7 @@ def no_server_requests(turn: Turn) -> Steps:
 def no_flood(turn: Turn) -> Steps:
     yield
     if turn.tools:
-        turn.after += [b'{"jsonrpc":"2.0","method":"notifications/heartbeat"}'] * 11_000
+        turn.before += [b'{"jsonrpc":"2.0","method":"notifications/heartbeat"}'] * 11_000
 
 
 def exits_at_end_of_input(turn: Turn) -> None:

@@ -1,0 +1,62 @@
+"""An audit's report as a table: a row for each finding, with its rule and exchange folded inside."""
+
+import html
+from dataclasses import dataclass
+
+from wirebook.audit.formats import BRIEF_LINE, distinct, failures, heading, untested
+from wirebook.audit.report import Outcome, Report
+from wirebook.audit.values import shorten
+from wirebook.lab.views.tokens import tidy
+from wirebook.lab.views.view import Displayable, View, escape
+
+
+@dataclass(frozen=True, repr=False)
+class Audit(Displayable, Report):
+    """A report that shows as a table. `.broken` and `.warnings` list the ids of what failed."""
+
+    def view(self) -> View:
+        failed = failures(self)
+        summary = [heading(self), self.tally, *(f"Unfinished: {gap}" for gap in self.gaps)]
+        text = [
+            f"{each.requirement.level:<6} {each.requirement.id}: {each.findings[0].detail}" for each in failed
+        ]
+        tone = "wb-failed" if self.exit_code() else "wb-received"
+        lines = "<br>".join([f"<b>{escape(summary[1])}</b>", *map(escape, [summary[0], *summary[2:]])])
+        parts = [f'<div class="wb-frame wb-verdict {tone}">{lines}</div>']
+        if failed:
+            head = "<thead><tr><th>Check</th><th>Finding</th></tr></thead>"
+            parts.append(f"<table>{head}<tbody>{''.join(map(_row, failed))}</tbody></table>")
+        if passed := self.having("passed"):
+            parts.append(
+                _folded("What passed", _paragraph(", ".join(each.requirement.id for each in passed)))
+            )
+        if reasons := untested(self):
+            groups = (_paragraph(f"{reason}: {', '.join(ids)}") for reason, ids in reasons.items())
+            parts.append(_folded("What was not tested, and why", "".join(groups)))
+        return View(
+            tidy("\n".join([*summary, *text])), f'<div class="wb-audit">{"".join(parts)}</div>', ("audit",)
+        )
+
+
+def _row(outcome: Outcome) -> str:
+    rule = outcome.requirement
+    check = f'<b class="wb-{rule.level.lower()}">{rule.level}</b> <a href="{html.escape(rule.link)}">{rule.id}</a>'
+    story = [_paragraph(f"Rule: {rule.wording}", ours=True)]
+    for finding in distinct(outcome):
+        wire = "\n".join(shorten(tidy(line), 2 * BRIEF_LINE) for line in finding.exchange)
+        story += [f"<pre>{escape(wire)}</pre>", *(_paragraph(f"Also: {other}") for other in finding.more)]
+    finding_cell = _paragraph(outcome.findings[0].detail) + _paragraph(f"Fix: {rule.fix}", ours=True)
+    return f"<tr><td>{check}</td><td>{finding_cell}{_folded('The rule and the exchange', ''.join(story))}</td></tr>"
+
+
+def _paragraph(text: str, *, ours: bool = False) -> str:
+    """In our own wording, backticks mark code. In a server's they are only backticks."""
+    if not ours:
+        return f"<p>{escape(text)}</p>"
+    pieces = escape(text).split("`")
+    marked = (f"<code>{piece}</code>" if index % 2 else piece for index, piece in enumerate(pieces))
+    return f'<p class="wb-advice">{"".join(marked)}</p>'
+
+
+def _folded(summary: str, inside: str) -> str:
+    return f"<details><summary>{summary}</summary>{inside}</details>"

@@ -1,0 +1,139 @@
+"""Servers that our lies do not imitate: they hang, flood, page for ever, die, or send any shape at all."""
+
+import json
+import socket
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wirebook.audit import Call, CannotAudit, assert_conforms, audit, formats
+from wirebook.audit.listing import MAX_PAGES
+
+
+def unruly(*mode):
+    return [sys.executable, "-IS", Path(__file__).with_name("unruly.py"), *map(str, mode)]
+
+
+def test_an_honest_server_that_shares_no_code_with_ours_passes():
+    report = assert_conforms(unruly(), strict=True, calls=[Call("tool_3", {"a": "x"})])
+    for check in ("paging-ends", "cursors-stable", "one-scope-per-list", "header-annotations"):
+        assert report[check].status == "passed"
+
+
+def test_the_assertion_fails_with_the_whole_finding():
+    with pytest.raises(AssertionError, match=r"(?s)1 MUST broken.*stdout-clean.*Welcome!.*Log to stderr"):
+        assert_conforms(unruly("banner"))
+
+
+def test_no_tool_runs_unless_named_and_then_only_with_its_arguments(tmp_path):
+    log = tmp_path / "calls"
+    report = audit(unruly("spy", log))
+    assert not log.exists()
+    assert (report["call-result-shape"].status, report["state-sealed"].status) == ("not tested", "not tested")
+    audit(unruly("spy", log), calls=[Call("tool_1", {"a": "mine"})])
+    assert [json.loads(line) for line in log.read_text().splitlines()] == [["tool_1", {"a": "mine"}]] * 2
+
+
+def test_a_misspelt_tool_is_no_pass():
+    report = audit(unruly(), calls=[Call("tool_9")])
+    assert report.exit_code() == 2
+    assert "tool_9" in report.gaps[0]
+
+
+def test_a_server_that_hangs_gets_a_finding():
+    report = audit(unruly("hangs"), timeout=2, era="modern")
+    assert "answers" in report.broken
+    assert report.gaps
+    assert report["unknown-tool"].status == "not tested"
+
+
+def test_a_server_that_dies_gets_a_finding_with_its_last_words():
+    report = audit(unruly("dies"))
+    assert report.exit_code() == 1
+    assert "out of cheese" in report["answers"].findings[0].detail
+
+
+def test_a_flood_is_cut_off():
+    report = audit(unruly("floods"), era="modern", timeout=60)
+    assert report.warnings == ["no-flood"]
+    assert report.exit_code() == 2
+
+
+def test_a_line_with_no_end_is_cut_off():
+    report = audit(unruly("endless-line"), era="modern", timeout=60)
+    assert report.exit_code() == 2
+    assert "a message of over" in report.gaps[0]
+
+
+def test_pages_with_no_end_leave_the_audit_unfinished():
+    report = audit(unruly("endless"), era="modern", timeout=60)
+    assert report.gaps == (f"tools/list had still not ended after {MAX_PAGES:,} pages",)
+    assert (report.exit_code(), report["paging-ends"].status) == (2, "not tested")
+
+
+def test_endless_empty_pages_are_a_finding():
+    assert "paging-ends" in audit(unruly("barren")).broken
+
+
+def test_a_constant_id_is_one_kind_of_finding_and_hides_nothing():
+    report = audit(unruly("one-id"), era="modern")
+    assert set(report.broken) == {"any-id", "same-id"}
+    assert report["stamped"].status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("mode", "message"), [("mute", "no answer in"), ("pretty", 'wrote "{.*which is no MCP message')]
+)
+def test_a_server_that_never_answers_cannot_be_audited(mode, message):
+    with pytest.raises(CannotAudit, match=message):
+        audit(unruly(mode), timeout=1.5)
+
+
+@pytest.mark.parametrize("mode", ["legacy-silent", "legacy-dies"])
+def test_a_legacy_server_may_do_anything_with_discover(mode):
+    report = assert_conforms(unruly(mode), strict=True)
+    assert report.versions == {"legacy": "2025-11-25"}
+    assert report["discover"].reason == "the server does not speak the modern era"
+
+
+def test_a_server_that_cannot_run_twice_at_once_is_audited_in_turns():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    report = assert_conforms(unruly("exclusive", port), strict=True)
+    assert list(report.versions) == ["modern", "legacy"]
+    assert report["order-across-processes"].status == "not tested"
+
+
+def test_a_schema_too_deep_to_validate_is_not_called_valid():
+    assert audit(unruly("deep"))["schemas-valid"].status == "not tested"
+
+
+def test_a_schema_that_would_run_for_ever_is_given_up():
+    options = {"calls": [Call("tool_0")], "only": ["structured-output"], "era": "modern", "timeout": 3}
+    assert "took over" in audit(unruly("bomb"), **options)["structured-output"].reason
+
+
+def test_a_servers_text_stays_text_in_every_format():
+    report = audit(unruly("nasty"), era="legacy")
+    assert "input-schema" in report.broken
+    text = formats.as_text(report, verbose=True)
+    assert "owned" in text
+    assert not set(text) & set("\x1b\x07\x9b\u202e\ud800")
+    suite = ElementTree.fromstring(formats.as_junit(report).encode())[0]
+    assert "<script>" in suite.find("testcase/failure").text
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6))
+def test_no_shape_of_answer_makes_the_auditor_crash(seed):
+    try:
+        report = audit(unruly("mangle", seed), calls=[Call("tool_0")], skip=["inputs-validated"])
+    except CannotAudit:
+        return
+    assert json.loads(formats.as_json(report))["exitCode"] == 1
+    ElementTree.fromstring(formats.as_junit(report).encode())
+    formats.as_text(report, verbose=True).encode()
