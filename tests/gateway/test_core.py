@@ -175,3 +175,15 @@ async def test_a_handle_expires(monkeypatch):
         assert (await request(HandleConversation(gateway, LOCAL), "up__pid", handle=handle))[
             "handle"
         ] != handle
+
+
+async def test_the_search_hears_once_of_a_found_tool_that_served(monkeypatch):
+    uses = []
+    async with opened({"up": entry()}, autoApprove=True) as gateway:
+        monkeypatch.setattr(gateway.index, "record_use", lambda *use: uses.append(use))
+        talk = gateway.conversation()
+        await request(talk, "report a failure")
+        await request(talk, "process id")
+        for name in ("up__fail", "up__pid", "up__pid"):
+            await talk.call(name, {})
+    assert uses == [("process id", "up/pid", "local")]

@@ -35,6 +35,10 @@ def run(args: argparse.Namespace) -> int:
     for warning in config.warnings:
         logging.warning("%s", warning)
 
+    from wirebook.gateway.face.quick_start import import_sdk
+
+    import_sdk()
+
     from wirebook.cli.faces import serve_gateway
     from wirebook.hosting import lifecycle
 

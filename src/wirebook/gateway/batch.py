@@ -94,6 +94,8 @@ class Batch:
             milliseconds = (time.perf_counter() - started) * 1000
             self._gateway.events.emit("call", tool=tool.name, ms=milliseconds, error=failed)
         pause_if_asked(result, server=tool.server, digest=tool.digest)
+        if not failed:
+            self._gateway.served(tool, self._client.caller)
         return _well_formed(result, tool)
 
     async def _explain(self, refusal: Refusal) -> str:

@@ -15,6 +15,7 @@ from wirebook.gateway.config import Config
 from wirebook.gateway.conversation import Conversation
 from wirebook.gateway.events import Events
 from wirebook.gateway.gates import Gates
+from wirebook.gateway.learning import Finds
 from wirebook.gateway.pages import Pages
 from wirebook.gateway.quarantine import Quarantine
 from wirebook.gateway.rules import Rules
@@ -49,6 +50,7 @@ class Gateway:
         self.upstreams = Upstreams(config, on_state=self._on_state, on_list=self._on_list)
         self.gates = Gates(self)
         self.is_traced = chosen_exporter() is not None
+        self._finds = Finds()
         self._chores: set[asyncio.Task[None]] = set()
         self._restoring: set[str] = set()
         self._listed: set[str] = set()  # the upstreams that have listed their tools in this run
@@ -102,11 +104,20 @@ class Gateway:
             tool = tool_of(found)
             return tool is not None and self.may_show(tool, caller)
 
-        results = await asyncio.to_thread(self.index.search, query, limit or DEFAULT_LIMIT, allow=allow)
+        results = await asyncio.to_thread(
+            self.index.search, query, limit or DEFAULT_LIMIT, allow=allow, user=caller.id
+        )
         hits = results.shortlist if limit is None else results.hits
-        tools = [tool_of(hit.tool) for hit in hits]
         # Asked again, because the catalog may have changed while the search ran in its thread.
-        return [tool for tool in tools if tool is not None and self.may_show(tool, caller)]
+        tools = [tool for hit in hits if (tool := tool_of(hit.tool)) and self.may_show(tool, caller)]
+        self._finds.note(caller, query, tools)
+        return tools
+
+    def served(self, tool: Tool, caller: Caller) -> None:
+        """A call has succeeded, so the search that found its tool was right."""
+        if query := self._finds.take(caller, tool):
+            tool_id = f"{tool.server}/{tool.bare_name}"
+            self._start(asyncio.to_thread(self.index.record_use, query, tool_id, caller.id))
 
     def is_available(self, tool: Tool, caller: Caller) -> bool:
         upstream = self.upstreams.get(tool.server)

@@ -40,6 +40,11 @@ class GatewayServer(Server[Any]):
         capabilities.resources = types.ResourcesCapability(list_changed=True)
         return capabilities
 
+    @property
+    def server_info_stamp(self) -> Json:
+        """On every modern result. The SDK's own makes a deep copy each time."""
+        return {"name": NAME, "version": __version__}
+
 
 class Face:
     def __init__(self, gateway: Gateway) -> None:
