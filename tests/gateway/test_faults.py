@@ -208,9 +208,9 @@ def test_a_bad_command_is_named(world):
 def test_a_crash_mid_call_is_clear_is_not_run_again_and_the_next_call_works(world, client):
     pid = int(call(client, "modern__pid").text)
     handle = find(client, "modern__echo").get("handle")
+    sleeps = logged(world.log).count("tools/call sleep") + 1
     sleeping = begin(client, "modern__sleep", seconds=600)
-    eventually(lambda: f"{pid} tools/call sleep" in world.log.read_text())
-    sleeps = logged(world.log).count("tools/call sleep")
+    eventually(lambda: logged(world.log).count("tools/call sleep") == sleeps)
     os.kill(pid, signal.SIGKILL)
     assert sleeping.wait().result["isError"]
     assert "modern stopped on signal 9" in sleeping.text and "not sent again" in sleeping.text

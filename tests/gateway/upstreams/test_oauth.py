@@ -78,8 +78,12 @@ async def test_a_login_starts_the_upstream_is_refreshed_and_is_asked_for_again_w
         with pytest.raises(UpstreamUnavailable, match="Log in again: wirebook login team"):
             await up.call_tool("echo", {"message": "late"})
 
+        attempts = up.restarts
+        await asyncio.sleep(1)
+        assert up.restarts <= attempts + 1, "a dead grant must not be tried in a loop"
+
         assert "use more" in await login.log_in(config, "team", ["more"], browser=False)
-        await until(lambda: up.state == "ready")
+        await up.wait_ready()
 
 
 async def test_a_token_goes_to_its_own_server_only(config):

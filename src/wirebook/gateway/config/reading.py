@@ -86,7 +86,9 @@ class Reader:
         raise self.wrong(keys, "text in double quotes")
 
     def _number(self, value: Any, keys: Keys) -> int:
-        least, most = (0, LARGEST_PORT) if str(keys[-1]).lower().endswith("port") else (1, LARGEST_NUMBER)
+        key = str(keys[-1]).lower()
+        least = 1 if key.endswith("ms") else 0  # elsewhere 0 means "any port" or "no limit"
+        most = LARGEST_PORT if key.endswith("port") else LARGEST_NUMBER
         if type(value) not in (int, float) or not least <= value <= most or value != int(value):
             raise self.wrong(keys, f"a whole number from {least} to {most:,}")
         return int(value)

@@ -29,7 +29,7 @@ class SessionExpired(UpstreamUnavailable):
 
 
 class UpstreamLost(UpstreamError):
-    """The request was sent, and no answer will come. It may have run, so it is never sent again."""
+    """Sent, and never answered. It may have run, so it is not sent again."""
 
 
 class UpstreamTimeout(UpstreamError):

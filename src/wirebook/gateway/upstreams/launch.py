@@ -79,7 +79,9 @@ def address_for(spec: UpstreamSpec, config: Config) -> Address:
     headers = {name: expand(value, plain).strip() for name, value in spec.headers.items()}
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+        )
     except ValueError:
         usable = False
     if not usable:

@@ -87,6 +87,9 @@ class RemoteConnection(Connection):
                 self.lose(error)
             if request_id is not None:
                 self.settle(request_id, error)
+        except Exception as error:  # such as a session id that no header can carry: no call may hang on it
+            if request_id is not None:
+                self.settle(request_id, self.broke_off(f"could not be spoken to ({_reason(error)})"))
 
     @asynccontextmanager
     async def exchange(

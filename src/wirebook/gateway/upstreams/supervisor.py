@@ -22,14 +22,18 @@ LONGEST_BACKOFF = 60.0
 HEALTHY_AFTER = 30.0  # a server that ran this long was not crashing in a loop, so its slate is wiped
 LONGEST_START = 600.0  # a first `npx` or `docker run` may download for minutes; after this it is stuck
 SETUP_POLL = 1.0  # how often to look whether a person has added the secret, or signed in
+SETUP_RETRY = 300.0  # for mends that we cannot see, such as a key enabled at the other end
 OLD_SSE_STATUSES = (400, 404, 405)  # how a server of the old HTTP+SSE transport answers a POST
 
 
 def backoff(failures: int) -> float:
-    """Seconds before the next start. Jitter keeps many gateways from returning to a server in step."""
+    """Seconds to wait before the next start."""
     if failures <= 1:
         return 0.0
-    return min(FIRST_BACKOFF * 2.0 ** min(failures - 2, 20), LONGEST_BACKOFF) * random.uniform(0.8, 1.0)
+    doublings = min(failures - 2, 20)  # more would change nothing
+    wait = min(FIRST_BACKOFF * 2.0**doublings, LONGEST_BACKOFF)
+    # A little chance keeps many gateways from coming back in step.
+    return wait * random.uniform(0.8, 1.0)
 
 
 class Supervisor:
@@ -47,6 +51,7 @@ class Supervisor:
         self._probe = True
         self._transport = spec.transport
         self._overdue = False
+        self._setup: list[int] | None = None  # the secrets and sign-ins as they were at the last attempt
         self._changed = asyncio.Event()
         self._hurry = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -83,7 +88,8 @@ class Supervisor:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patience if timeout is None else timeout):
-                if self.state == "down" and not self._overdue:
+                backing_off = self.state == "down" and not self._overdue
+                if backing_off or (self.state == "skipped" and self._setup_has_changed()):
                     self._hurry.set()
                     await self._changed.wait()
                 await self.wait_settled()
@@ -115,17 +121,14 @@ class Supervisor:
         loop = asyncio.get_running_loop()
         failures = 0
         while True:
-            began, setup = loop.time(), _setup_stamp()
+            began, self._setup = loop.time(), _setup_stamp()
             error = await self._serve()
             self._failed(error)
             await self._disconnect()
             failures = 1 if loop.time() - began > HEALTHY_AFTER else failures + 1
-            if isinstance(error, NeedsSetup):
-                await self._wait_for_setup(setup)
-            else:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(backoff(failures)):
-                        await self._hurry.wait()
+            await (
+                self._wait_for_setup() if isinstance(error, NeedsSetup) else self._pause(backoff(failures))
+            )
             self._hurry.clear()
             self.restarts += 1
             self._set("starting", error)  # the last error stands until a start succeeds
@@ -135,9 +138,19 @@ class Supervisor:
             return "it is disabled in the configuration"
         return IS_THE_GATEWAY if started_by_itself(self.config) else self.spec.unusable
 
-    async def _wait_for_setup(self, before: list[int]) -> None:
-        while _setup_stamp() == before:
-            await asyncio.sleep(SETUP_POLL)
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._hurry.wait()
+
+    async def _wait_for_setup(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SETUP_RETRY):
+                while not self._hurry.is_set() and not self._setup_has_changed():
+                    await self._pause(SETUP_POLL)
+
+    def _setup_has_changed(self) -> bool:
+        return self._setup is not None and self._setup != _setup_stamp()
 
     async def _serve(self) -> UpstreamError:
         """Connect, and return only when the connection has failed."""

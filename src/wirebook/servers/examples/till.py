@@ -10,17 +10,18 @@ from wirebook.hosting.run import main
 from wirebook.hosting.tools import ADDITIVE, READ_ONLY, Toolbox
 
 SECONDS = {"type": "number", "minimum": 0, "maximum": 600, "description": "How long it takes."}
+PAYMENT = {"to": {"type": "string"}, "amount": {"type": "integer"}, "seconds": SECONDS}
 SECONDS_A_DRAWER = 0.25
 
 tools = Toolbox()
 
 
-@tools.tool({"to": {"type": "string"}, "amount": {"type": "integer"}, "seconds": SECONDS}, hints=ADDITIVE)
+@tools.tool(PAYMENT, hints=ADDITIVE)
 async def pay(to: str, amount: int, seconds: float = 0) -> str:
     """Pay someone, and print the receipt."""
     with Path(os.environ["LEDGER"]).open("a", encoding="utf-8") as ledger:
         print(f"{amount} to {to}", file=ledger)
-    await anyio.sleep(seconds)  # the money has moved, and the caller does not know it yet
+    await anyio.sleep(seconds)  # paid, but the caller does not know it
     return f"Paid {amount} to {to}."
 
 
