@@ -1,6 +1,7 @@
 """The embedding model: a text goes in, and a unit vector that stands for its meaning comes out."""
 
 import threading
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,8 @@ _loaded: dict[str, "Model"] = {}
 
 class Model:
     def __init__(self, name: str) -> None:
+        # In a notebook, the download's progress bar asks for widgets that it can do without.
+        warnings.filterwarnings("ignore", message="IProgress not found")
         from fastembed import TextEmbedding  # most of a second, so not before it is needed
         from fastembed.common.model_description import ModelSource, PoolingType
 
