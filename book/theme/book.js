@@ -12,3 +12,15 @@ function letKeyboardScroll() {
 addEventListener("load", letKeyboardScroll);
 addEventListener("resize", letKeyboardScroll);
 document.addEventListener("toggle", letKeyboardScroll, true);
+
+document.addEventListener("DOMContentLoaded", () => {
+  // Markdown cannot say that a table's empty corner is no heading.
+  for (const heading of document.querySelectorAll(".bd-article th")) {
+    if (!heading.textContent.trim()) heading.replaceWith(document.createElement("td"));
+  }
+  // Named by its visible words, the search button can be pressed by voice.
+  document.querySelector(".search-button-field")?.removeAttribute("aria-label");
+  // The book's title and search box lie outside every landmark.
+  document.querySelector(".sidebar-primary-items__start")?.setAttribute("role", "region");
+  document.querySelector(".sidebar-primary-items__start")?.setAttribute("aria-label", "The book");
+});

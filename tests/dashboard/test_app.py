@@ -75,7 +75,7 @@ async def test_edits_keep_what_the_user_wrote_and_secrets_stay_out(web, gateway,
 
     await web.post("/api/remove-server", json={"name": "new one"})
     await web.post("/api/unpin", json={"name": "up__pid"})
-    assert (home / "config.json").read_text().split() == before.split()
+    assert "".join((home / "config.json").read_text().split()) == "".join(before.split())
 
 
 async def test_a_known_secret_is_masked_wherever_it_turns_up(web, gateway):

@@ -10,7 +10,7 @@ from tests.interop.node import NODE_MODULES
 PATIENCE_MS = 60_000
 
 RUN_AXE = """async ([context, options]) => {
-    const {violations} = await axe.run(context, {resultTypes: ["violations"], ...options});
+    const {violations} = await axe.run(context, {resultTypes: ["violations"], preload: false, ...options});
     return violations.map(({id, nodes: [first]}) => `${id}: ${first.target} ${first.failureSummary}`);
 }"""
 

@@ -19,9 +19,9 @@ from wirebook.gateway.config import (
     upstreams_key,
     write_secret,
 )
-from wirebook.gateway.config.loading import SERVER_KEYS
 from wirebook.gateway.config.redaction import SECRET_NAME
 from wirebook.gateway.config.secrets import REFERENCE
+from wirebook.gateway.config.settings import SERVER_KEYS
 from wirebook.gateway.core import Gateway
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Json

@@ -29,10 +29,9 @@ export function server({ name, state, error, tools }, change) {
     element("code.name", name),
     element(`span.badge.${state}`, state),
     element("span.quiet.grow", count(tools, "tool")),
-    button("Restart", name, () => change("restart-server", { name })),
-    button("Remove", name, remove),
+    element("span.row", button("Restart", name, () => change("restart-server", { name })), button("Remove", name, remove)),
   );
-  return element("li", heading, error && element("p.quiet.bad", error));
+  return element("li", heading, error && element("p.bad", error));
 }
 
 export function tool({ name, description, pinned }, change) {
