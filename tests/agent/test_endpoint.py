@@ -32,7 +32,7 @@ WEATHER = tool_definition("weather", "The caller's own.", {"type": "object", "ad
 @contextmanager
 def gateway_process(home, settings):
     path = home / "config.json"
-    path.write_text(json.dumps({"embeddingModel": "none"} | settings))
+    path.write_text(json.dumps({"embeddingModel": "none", "approvalDialog": False} | settings))
     child = Child([sys.executable, "-m", "wirebook", "gateway", str(path)], env={"WIREBOOK_HOME": str(home)})
     with Client(StdioLink(child), timeout=WAIT) as client:
         yield child, client
@@ -286,7 +286,7 @@ def test_each_request_is_in_the_token_log(it, monkeypatch):
 
 def test_a_port_in_use_is_reported_and_the_gateway_goes_on(home):
     with socket.create_server(("127.0.0.1", 0)) as taken, Mock() as provider:
-        settings = {"llmProxy": {"enabled": True, "port": taken.getsockname()[1], "baseUrl": provider.url}}
+        settings = {"llmProxy": {"port": taken.getsockname()[1], "baseUrl": provider.url}}
         with gateway_process(home, settings) as (child, client):
             child.wait_for_stderr(r"already in use.*llmProxy\.port", WAIT)
             assert len(client.request("tools/list").result["tools"]) == 2

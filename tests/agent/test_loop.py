@@ -28,7 +28,10 @@ SERVERS = {"up": entry()} | mcp_servers(["all"])
 
 
 def configuration(**settings):
-    return parse_config({"mcpServers": SERVERS, "embeddingModel": "none", "autoApprove": True} | settings)
+    return parse_config(
+        {"mcpServers": SERVERS, "embeddingModel": "none", "approvalDialog": False, "autoApprove": True}
+        | settings
+    )
 
 
 @pytest.fixture(scope="module")

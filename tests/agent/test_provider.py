@@ -73,6 +73,15 @@ def test_a_known_provider_is_recognised_by_its_address():
     assert find_preset(None, PRESETS["mistral"].base_url + "/") is PRESETS["mistral"]
 
 
+def test_a_local_server_gets_no_bound_too_long_for_its_grammar():
+    properties = {
+        "path": {"maxLength": 4096},
+        "code": {"maxLength": 3},
+        "maxItems": {"default": {"maxItems": 5000}},
+    }
+    assert CUSTOM.fit_schema({"properties": properties}) == {"properties": properties | {"path": {}}}
+
+
 async def test_model_names_come_from_the_provider():
     with Mock(Canned({"data": [{"id": "models/one"}, {"id": "two"}]})) as mock:
         async with Provider(base_url=mock.url) as provider:

@@ -107,12 +107,12 @@ def in_call_order(messages: list[Json]) -> list[Json]:
     return ordered
 
 
-def build_request(options: Json, messages: list[Json], tools: list[Json], *, tools_have_run: bool) -> Json:
+def build_request(options: Json, messages: list[Json], tools: list[Json], *, is_first: bool) -> Json:
     """The caller's own fields, with our messages and the tools of both sides."""
     request = options | {"messages": list(messages)}
     if tools:
         request["tools"] = tools
-    if tools_have_run and _forces_a_gateway_tool(options):
+    if not is_first and _forces_a_gateway_tool(options):
         del request["tool_choice"]  # it has been obeyed, and to repeat it would never let the model answer
     return request
 

@@ -74,10 +74,12 @@ class Agent:
             if pending := await self.gateway.ready(CATALOG_WAIT_SECONDS):
                 log.warning("Going on without the tools of %s, still starting", ", ".join(pending))
             self._catalog_awaited = True
-        return await _Turn(self, chat, listener, ask, {"stream": True} if options is None else options).run()
+        return await Turn(self, chat, listener, ask, {"stream": True} if options is None else options).run()
 
 
-class _Turn:
+class Turn:
+    """One run of the loop. Start it with `Agent.run`."""
+
     def __init__(self, agent: Agent, chat: Chat, listener: Listener, ask: Ask | None, options: Json) -> None:
         self.agent = agent
         self.chat = chat
@@ -92,23 +94,19 @@ class _Turn:
         tools = chat_format.own_tools(self.options) + await self._inject()
         total = Usage()
         for done in range(self.agent.max_rounds):
-            request = chat_format.build_request(
-                self.options, self.chat.messages, tools, tools_have_run=done > 0
-            )
+            request = chat_format.build_request(self.options, self.chat.messages, tools, is_first=not done)
             reply = await self.agent.provider.complete(request, self.listener)
             usage = reply.usage or await anyio.to_thread.run_sync(_estimate, request, reply)
             total += usage
             await self.listener(usage)
 
             calls = chat_format.calls_of(reply.message)
-            ours = [call for call in calls if call.name not in self.theirs]
+            handed_back = [call for call in calls if call.name in self.theirs]
             self.chat.messages.append(reply.message)
-            await self._run_calls(ours)
-            if len(ours) < len(calls) or not calls:
-                handed_back = [call for call in calls if call.name in self.theirs]
-                return Outcome(
-                    reply.saying(chat_format.with_calls(reply.message, handed_back)), total, done + 1
-                )
+            await self._run_calls([call for call in calls if call.name not in self.theirs])
+            if handed_back or not calls:
+                last = reply.saying(chat_format.with_calls(reply.message, handed_back))
+                return Outcome(last, total, done + 1)
 
         note = OUT_OF_ROUNDS.format(self.agent.max_rounds)
         self.chat.messages.append(chat_format.assistant_message(note))

@@ -6,6 +6,7 @@ No model is named here: models retire within a year, so their names come from `/
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from wirebook.agent import chat_format
 from wirebook.agent.events import Json
@@ -13,10 +14,26 @@ from wirebook.agent.gemini_schemas import for_gemini
 
 MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 MISTRAL_REFUSES = {"stream_options", "store"}  # with 422; it reports a stream's usage unasked
+LLAMA_REPETITIONS = 2000  # MAX_REPETITION_THRESHOLD in its llama-grammar.cpp
 
 
 def as_it_is(request: Json) -> Json:
     return request
+
+
+def without_long_bounds(schema: Any) -> Any:
+    """llama.cpp turns schemas into one grammar, and a single long bound leaves every tool without it."""
+    if isinstance(schema, list):
+        return [without_long_bounds(member) for member in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        keyword: value if keyword in ("default", "const", "enum") else without_long_bounds(value)
+        for keyword, value in schema.items()
+        if not (
+            keyword in ("maxLength", "maxItems") and isinstance(value, int) and value >= LLAMA_REPETITIONS
+        )
+    }
 
 
 def fit_mistral(request: Json) -> Json:
@@ -67,4 +84,4 @@ PRESETS = {
 
 # Any other server that speaks Chat Completions. Its key has a name of its own, so that the key for
 # one provider is never sent to another.
-CUSTOM = Preset("The provider", "", "LLM_API_KEY")
+CUSTOM = Preset("The provider", "", "LLM_API_KEY", fit_schema=without_long_bounds)

@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             exchange = self.server.model.answer(request)
         except Exception as error:  # a script's own functions may raise anything
-            self._send(400, json.dumps({"error": {"message": f"The script could not be played: {error!r}"}}))
+            self._send(400, json.dumps({"error": {"message": f"The model could not answer: {error!r}"}}))
             return
         if request.get("stream"):
             events = [*map(json.dumps, as_chunks(exchange)), "[DONE]"]
