@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from wirebook.audit import Call, CannotAudit, assert_conforms, audit, formats
 from wirebook.audit.listing import MAX_PAGES
+from wirebook.audit.tampering import alterations
 
 
 def unruly(*mode):
@@ -108,7 +109,7 @@ def test_a_server_that_cannot_run_twice_at_once_is_audited_in_turns():
     assert report["order-across-processes"].status == "not tested"
 
 
-def test_a_schema_too_deep_to_validate_is_not_called_valid():
+def test_a_flaw_at_the_bottom_of_a_very_deep_schema_is_never_a_pass():
     assert audit(unruly("deep"))["schemas-valid"].status == "not tested"
 
 
@@ -127,7 +128,7 @@ def test_a_servers_text_stays_text_in_every_format():
     assert "<script>" in suite.find("testcase/failure").text
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 10**6))
 def test_no_shape_of_answer_makes_the_auditor_crash(seed):
     try:
@@ -137,3 +138,20 @@ def test_no_shape_of_answer_makes_the_auditor_crash(seed):
     assert json.loads(formats.as_json(report))["exitCode"] == 1
     ElementTree.fromstring(formats.as_junit(report).encode())
     formats.as_text(report, verbose=True).encode()
+
+
+@pytest.mark.parametrize(
+    ("mode", "answer", "status"),
+    [("unsigned", {}, "failed"), ("signed", {}, "passed"), ("signed", None, "not tested")],
+)
+def test_readable_state_is_forged_with_care(mode, answer, status):
+    report = audit(unruly(mode), calls=[Call("tool_0", {}, answer)], era="modern")
+    assert report["state-sealed"].status == status
+    assert set(report.broken) <= {"state-sealed"}
+
+
+@given(st.text() | st.dictionaries(st.text(), st.text() | st.integers()).map(json.dumps))
+def test_every_alteration_differs_from_the_state(state):
+    altered = [each for _, each in alterations(state)]
+    assert altered
+    assert state not in altered

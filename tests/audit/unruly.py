@@ -3,6 +3,8 @@
 With no argument it is honest, and it pages. `python unruly.py MODE` misbehaves in one way.
 """
 
+import base64
+import hmac
 import json
 import os
 import random
@@ -46,7 +48,7 @@ def list_tools(cursor):
             "tools": [
                 {
                     "name": "deep",
-                    "inputSchema": json.loads('{"type":"object","not":' * 400 + "{}" + "}" * 400),
+                    "inputSchema": json.loads('{"type":"object","not":' * 900 + '{"type":5}' + "}" * 900),
                 }
             ]
         }
@@ -56,6 +58,30 @@ def list_tools(cursor):
         return {"tools": [{**TOOLS[0], "outputSchema": schema}]}
     start = {None: 0, "": 2, "4": 4}[cursor]
     return {"tools": TOOLS[start : start + 2], **({"nextCursor": "4" if start else ""} if start < 4 else {})}
+
+
+def confirm(params):
+    """State is Base64 of JSON. Either way, a decline is acted on before the state is looked at."""
+
+    def sealed(text):
+        return f"{text}.{hmac.digest(b'key', text.encode(), 'sha256').hex()}" if MODE == "signed" else text
+
+    if not params["_meta"][KEY + "clientCapabilities"]:
+        raise Refused(-32021, "Needs forms", {"requiredCapabilities": {"elicitation": {}}})
+    if not params.get("inputResponses"):
+        form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+        state = sealed(base64.urlsafe_b64encode(b'{"authorized_number_of_widgets":3}').decode())
+        question = {"sure": {"method": "elicitation/create", "params": form}}
+        return {"resultType": "input_required", "inputRequests": question, "requestState": state}
+    if params["inputResponses"]["sure"]["action"] == "decline":
+        return {"content": [{"type": "text", "text": "Cancelled"}]}
+    payload = params["requestState"].partition(".")[0]
+    try:
+        assert sealed(payload) == params["requestState"]
+        widgets = json.loads(base64.urlsafe_b64decode(payload))["authorized_number_of_widgets"]
+    except (AssertionError, KeyError, ValueError):
+        raise Refused(-32602, "Bad state") from None
+    return {"content": [{"type": "text", "text": f"Made {widgets}"}]}
 
 
 def serve(method, params):
@@ -70,6 +96,8 @@ def serve(method, params):
     if method == "tools/list":
         return list_tools(params.get("cursor"))
     if method == "tools/call" and params.get("name") in [tool["name"] for tool in TOOLS]:
+        if MODE in ("unsigned", "signed") and not session:
+            return confirm(params)
         if MODE == "spy":
             with open(ARGUMENTS[0], "a") as log:  # noqa: PTH123
                 print(json.dumps([params["name"], params.get("arguments")]), file=log)

@@ -14,15 +14,16 @@ from wirebook.wire.transcript import Frame, Json, Transcript
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_CONNECTION_BYTES = 128 * 2**20
 MAX_UNASKED_MESSAGES = 10_000  # an audit asks for a few dozen notifications at most
+STRAYS_SEARCHED = 10  # more than we ever have in flight
 DOUBT_SECONDS = 1.0  # how long the right id may take to follow a response that has a wrong one
 
 
 class Tape(Transcript):
-    """A transcript with tighter limits, which remembers the latest response."""
+    """A transcript with tighter limits, which keeps its responses in a list of their own."""
 
     def __init__(self) -> None:
         super().__init__(MAX_CONNECTION_BYTES)
-        self.latest_response: Frame | None = None
+        self.responses: list[Frame] = []
         self.unasked = 0
 
     @property
@@ -34,21 +35,20 @@ class Tape(Transcript):
         return self.unasked > MAX_UNASKED_MESSAGES
 
     def record(self, frame: Frame) -> None:
-        if not frame.sent:
-            if self.flooded:
-                raise Flood(f"the server sent over {MAX_UNASKED_MESSAGES:,} messages that answer nothing")
-            if frame.is_response:
-                self.latest_response = frame
-            elif frame.head is None:
-                self.unasked += 1
+        if not frame.sent and self.flooded:
+            raise Flood(f"the server sent over {MAX_UNASKED_MESSAGES:,} messages that answer nothing")
         super().record(frame)
+        if not frame.sent and frame.is_response:
+            self.responses.append(frame)
+        elif not frame.sent and frame.head is None:
+            self.unasked += 1
 
 
 class Asked(Exchange):
     """An exchange that checks can read without caring what shape the answer has."""
 
     ordinary = False  # an honest client might have sent it, so every rule about answers applies
-    response_before: Frame | None = None
+    responses_before = 0  # how many the tape held when this was sent
 
     @property
     def method(self) -> str:
@@ -100,9 +100,9 @@ class Connection(BaseClient[Asked]):
         super().__init__(target.connect(self.tape), timeout=target.timeout)
 
     def send(self, message: Json | bytes, *, headers: Headers | None = None) -> Asked:
-        before = self.tape.latest_response
+        before = len(self.tape.responses)
         asked = super().send(message, headers=headers)
-        asked.response_before = before
+        asked.responses_before = before
         self.exchanges.append(asked)
         return asked
 
@@ -118,8 +118,8 @@ class Connection(BaseClient[Asked]):
 
     def answered_within(self, asked: Asked, seconds: float) -> bool:
         """A response with the wrong id counts in the end, so that one fault does not hide all the others."""
-        asked.wait_until(lambda: asked.done or self._stray(asked), seconds)
-        stray = self._stray(asked)
+        asked.wait_until(lambda: asked.done or self.stray(asked), seconds)
+        stray = None if asked.done else self.stray(asked)
         if stray and not asked.wait_until(lambda: asked.done, self._doubt_seconds):
             with self.tape.changed:
                 asked.frames.append(stray)
@@ -127,8 +127,10 @@ class Connection(BaseClient[Asked]):
             self._doubt_seconds = DOUBT_SECONDS / 50  # now we know what kind of server this is
         return asked.done
 
-    def _stray(self, asked: Asked) -> Frame | None:
-        latest = self.tape.latest_response
-        if latest is None or latest is asked.response_before or not isinstance(self.link, StdioLink):
+    def stray(self, asked: Asked) -> Frame | None:
+        """The first response since this request that answers no request."""
+        if not isinstance(self.link, StdioLink):
             return None
-        return None if any(other.answer is latest.message for other in self.exchanges) else latest
+        since = self.tape.responses[asked.responses_before : asked.responses_before + STRAYS_SEARCHED]
+        answers = {id(each.answer) for each in self.exchanges} if since else set()
+        return next((frame for frame in since if id(frame.message) not in answers), None)

@@ -149,6 +149,11 @@ class Probe:
         """An empty object is a claim too."""
         return self.claim(*path) not in (None, False)
 
+    def offers(self, capability: str) -> bool:
+        """Whether it really has tools, resources or prompts. A false claim is one finding, not ten."""
+        listing = self.lists.get(f"{capability}/list")
+        return listing is not None and listing.served and (self.claims(capability) or bool(listing.names))
+
     @property
     def harmless(self) -> str:
         """A list is the better test, since many servers give `server/discover` a path of its own."""

@@ -1,6 +1,7 @@
 """Judging the JSON Schemas that a server publishes, with no network and in bounded time."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from wirebook.audit.rules import NotTested
+from wirebook.audit.rules import NotTested, need
 from wirebook.audit.shapes import describe
 from wirebook.audit.values import array, mapping
 from wirebook.wire.transcript import Json
@@ -21,6 +22,7 @@ DIALECTS = {
     "json-schema.org/draft-06/schema": "http://json-schema.org/draft-06/schema#",
     "json-schema.org/draft-04/schema": "http://json-schema.org/draft-04/schema#",
 }
+MAX_DEPTH = 100  # the time to validate a schema grows much faster than its depth
 DEFAULT_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 DRAFT_7 = DIALECTS["json-schema.org/draft-07/schema"]
 
@@ -53,6 +55,7 @@ def dialect_of(schema: Json, default: str = DEFAULT_DIALECT) -> str | None:
 
 def flaw_in(schema: Json, dialect: str, name: str) -> str | None:
     """Why the schema is not valid in this dialect, if it is not."""
+    need(_depth(schema) <= MAX_DEPTH, f"{name} is nested over {MAX_DEPTH} levels deep")
     try:
         jsonschema_rs.meta.validate({**schema, "$schema": dialect})
     except jsonschema_rs.ValidationError as error:
@@ -60,6 +63,13 @@ def flaw_in(schema: Json, dialect: str, name: str) -> str | None:
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise NotTested(f"{name} cannot be validated: {error}") from None
     return None
+
+
+def _depth(value: Any) -> int:
+    level, depth = [value], 0
+    while level := [child for node in level for child in (*array(node), *mapping(node).values())]:
+        depth += 1
+    return depth
 
 
 def subschemas(schema: Any) -> Iterator[tuple[Json, bool]]:
@@ -93,11 +103,13 @@ def dangling_references(schema: Json) -> Iterator[str]:
 
 def _points_into(node: Any, pointer: str) -> bool:
     for step in unquote(pointer).split("/")[1:]:
-        children = mapping(node) or {str(index): child for index, child in enumerate(array(node))}
         key = step.replace("~1", "/").replace("~0", "~")
-        if key not in children:
+        if key in mapping(node):
+            node = node[key]
+        elif re.fullmatch("[0-9]{1,9}", key) and int(key) < len(array(node)):
+            node = node[int(key)]
+        else:
             return False
-        node = children[key]
     return True
 
 

@@ -49,11 +49,11 @@ def page(root: Path) -> str:
     musts = sum(each.level == "MUST" for each in requirements())
     blocks = [
         "## What cannot be seen from outside",
-        f"A clean audit says nothing about these {len(UNSEEN)} rules. They are the list to review by reading code.",
+        f"A clean audit says nothing about these {len(UNSEEN)} rules. Review them in the code.",
         unseen_table(),
         "## What the audit checks",
-        f"There are {len(requirements())} checks, of which {musts} are MUSTs. Each links to its rule, and has a "
-        "lie of the same name: `wirebook serve worse --lie NAME`.",
+        f"There are {len(requirements())} checks, of which {musts} are MUSTs. Each links to its rule, "
+        "and has a lie of the same name: `wirebook serve worse --lie NAME`.",
         requirements_table(links),
     ]
     opening = (root / PAGE).read_text(encoding="utf-8").partition(MARKER)[0]

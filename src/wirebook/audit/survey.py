@@ -57,15 +57,16 @@ def call_params(probe: Probe, call: Call, capabilities: Json = ABLE_CLIENT) -> J
 
 def listen(probe: Probe, wanted: Json) -> Asked:
     """Open a subscription, and wait for whatever comes first."""
+    connection = probe.connection
+    unasked = connection.tape.unasked
     asked = probe.begin("subscriptions/listen", {"notifications": wanted})
-    tape = probe.connection.tape
-    start = len(tape)
 
-    def began() -> bool:  # an acknowledgement with a wrong id is on the tape, though not in the exchange
-        news = tape.frames[start:][-10:]
-        return asked.done or bool(asked.notifications) or any(frame.is_notification for frame in news)
+    def began() -> object:  # a message with a wrong id is on the tape, though not in the exchange
+        elsewhere = probe.target.transport == "stdio" and connection.tape.unasked > unasked
+        return asked.done or asked.notifications or elsewhere or connection.stray(asked)
 
     asked.wait_until(began, asked.timeout / 3)
+    connection.answered_within(asked, 0)
     probe.fence()
     return asked
 

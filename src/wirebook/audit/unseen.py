@@ -68,8 +68,9 @@ UNSEEN = (
     ),
     Unseen(
         f"{HTTP}#server-behavior-for-custom-headers",
-        "An `Mcp-Param-*` header with invalid characters is refused, an encoded one is decoded, and none is expected for a null argument.",
-        "It takes arguments that the user did not name. A call named with such values exercises the last two.",
+        "An `Mcp-Param-*` header with invalid characters is refused, an encoded one is decoded, "
+        "and none is expected for a null argument.",
+        "It takes arguments that the user did not name. A named call with such values tries the last two.",
     ),
     Unseen(
         "basic/patterns/cancellation",
@@ -146,7 +147,8 @@ UNSEEN = (
     ),
     Unseen(
         f"{ELICITATION}#url-mode-elicitation-for-oauth-flows",
-        "URL mode does not authorize users for the server itself, and third parties' credentials never pass through the client.",
+        "URL mode does not authorize users for the server itself, "
+        "and third parties' credentials never pass through the client.",
         BROWSER,
     ),
     Unseen(

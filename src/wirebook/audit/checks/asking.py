@@ -3,12 +3,15 @@
 Unless the user gives an answer, we decline every form, so a confirmation is never granted by us.
 """
 
+import itertools
+
 from wirebook.audit import shapes
 from wirebook.audit.checks.calls import named_calls, repeat
 from wirebook.audit.connection import Asked
 from wirebook.audit.names import INTERNAL_ERROR
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.tampering import alterations
 from wirebook.audit.values import dig, mapping, quote
 from wirebook.wire.protocol import CLIENT_CAPABILITIES, MISSING_CAPABILITY
 from wirebook.wire.transcript import Json
@@ -64,11 +67,11 @@ def _verdict(asked: Asked) -> object:
 
 def _went_through(bent: Asked, honest: Asked) -> bool:
     """Whether a bent retry fared as the honest one did. To ask again is a way of refusing it."""
-    if bent.complete and not bent.find("result", "isError"):
-        return True
     if _verdict(bent) != _verdict(honest):
-        return False
-    need(bent.complete, "an honest retry does not finish either; give --answer")
+        return bent.complete and not bent.find("result", "isError")
+    # A sound server may well act on a decline without opening the state.
+    declined = any(dig(each, "action") == "decline" for each in bent.param("inputResponses").values())
+    need(bent.complete and not declined, "only a retry that finishes can show it; give --answer")
     return True
 
 
@@ -149,16 +152,14 @@ def state_sealed(probe: Probe) -> Faults:
     """
     for call in _sealed_calls(probe):
         honest = probe.ask("tools/call", _retry(probe, call))
-        # Unsigned state survives a change in some places and not in others, so we try several.
-        for fraction in (0.2, 0.5, 0.8):
+        for attempt in itertools.count():
             params = _retry(probe, call)
-            state = str(params.get("requestState", ""))
-            at = int(len(state) * fraction)
-            params["requestState"] = (
-                state[:at] + ("1" if state[at : at + 1] == "0" else "0") + state[at + 1 :]
-            )
+            remaining = list(alterations(str(params.get("requestState", ""))))[attempt:]
+            if not remaining:
+                break
+            how, params["requestState"] = remaining[0]
             if _went_through(bent := probe.ask("tools/call", params), honest):
-                yield Fault(f"{quote(call.param('name'))} took state with character {at} changed", bent)
+                yield Fault(f"{quote(call.param('name'))} took state with {how}", bent)
                 break
 
 

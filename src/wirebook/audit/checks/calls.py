@@ -101,7 +101,7 @@ def inputs_validated(probe: Probe) -> Faults:
             )
     for asked, breach in some((each for each in breaches if each[1]), "name a call with invalid arguments"):
         if asked.code == INTERNAL_ERROR or (asked.complete and not asked.find("result", "isError")):
-            yield Fault(f"arguments that are invalid at {breach} got {asked.outcome}", asked)
+            yield Fault(f"invalid arguments ({breach}) got {asked.outcome}", asked)
 
 
 @must(f"{PROGRESS}#progress-flow", 8, Stage.REVIEW)

@@ -175,9 +175,10 @@ def notifications_unanswered(probe: Probe) -> Faults:
     sent, replies = provoke(probe, {"jsonrpc": "2.0", "method": f"notifications/{NO_SUCH_METHOD}"})
     if sent.failure:
         yield Fault(f"after an unknown notification, {sent.failure}", sent)
-    for reply in replies:
-        if reply.find("id") is None:
-            yield Fault("an unknown notification was answered", sent, reply)
+    answers = {id(asked.answer) for asked in probe.exchanges}
+    for reply in probe.connection.tape.responses[:]:
+        if reply.find("id") is None and id(reply.message) not in answers:
+            yield Fault("a notification was answered", *([sent] if reply in replies else []), reply)
 
 
 @must("basic/patterns", 7, Stage.REVIEW, era="modern")

@@ -29,7 +29,7 @@ def _named_requests(probe: Probe) -> list[tuple[Json, str]]:
     requests = (
         (probe.message(method, {key: name}), name)
         for claim, method, key, name in candidates
-        if probe.claims(claim)
+        if probe.offers(claim)
     )
     return some(requests, "the server has no method that takes a name")
 

@@ -117,7 +117,7 @@ def legacy_missing_resource(probe: Probe) -> Faults:
 
 
 def _missing_resource(probe: Probe, *codes: int) -> Faults:
-    need(probe.claims("resources"), NO_RESOURCES)
+    need(probe.offers("resources"), NO_RESOURCES)
     templates = [template for template, _, _ in entries(probe, "resources/templates/list")]
     need(not any(template.startswith("{") for template in templates), "a template may match any URI")
     yield from expect_error(probe.ask("resources/read", {"uri": NO_SUCH_URI}), "a made-up URI", *codes)
@@ -140,7 +140,7 @@ def unknown_prompt(probe: Probe) -> Faults:
 
     Fix: Look the name up first, and answer -32602 if it is missing.
     """
-    need(probe.claims("prompts"), "the server lists no prompts")
+    need(probe.offers("prompts"), "the server lists no prompts")
     yield from expect_error(
         probe.ask("prompts/get", {"name": NO_SUCH_NAME}), "an unknown prompt", INVALID_PARAMS
     )

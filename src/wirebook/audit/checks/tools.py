@@ -144,7 +144,7 @@ def unknown_tool(probe: Probe) -> Faults:
 
     Fix: Keep `isError` for a tool that ran and failed; an unknown name is a JSON-RPC error.
     """
-    need(probe.claims("tools"), NO_TOOLS)
+    need(probe.offers("tools"), NO_TOOLS)
     asked = probe.ask("tools/call", {"name": NO_SUCH_NAME, "arguments": {}})
     yield from expect_error(asked, "an unknown tool", INVALID_PARAMS)
 
@@ -155,7 +155,7 @@ def malformed_call(probe: Probe) -> Faults:
 
     Fix: Validate the parameters before you use them.
     """
-    need(probe.claims("tools"), NO_TOOLS)
+    need(probe.offers("tools"), NO_TOOLS)
     asked = probe.ready().request("tools/call", {"arguments": {}})
     if asked.failure:
         probe.recover(asked.failure)

@@ -33,20 +33,21 @@ class Audit(Displayable, Report):
         if reasons := untested(self):
             groups = (_paragraph(f"{reason}: {', '.join(ids)}") for reason, ids in reasons.items())
             parts.append(_folded("What was not tested, and why", "".join(groups)))
-        return View(
-            tidy("\n".join([*summary, *text])), f'<div class="wb-audit">{"".join(parts)}</div>', ("audit",)
-        )
+        page = f'<div class="wb-audit">{"".join(parts)}</div>'
+        return View(tidy("\n".join([*summary, *text])), page, ("audit",))
 
 
 def _row(outcome: Outcome) -> str:
     rule = outcome.requirement
-    check = f'<b class="wb-{rule.level.lower()}">{rule.level}</b> <a href="{html.escape(rule.link)}">{rule.id}</a>'
+    level = f'<b class="wb-{rule.level.lower()}">{rule.level}</b>'
+    check = f'{level} <a href="{html.escape(rule.link)}">{rule.id}</a>'
     story = [_paragraph(f"Rule: {rule.wording}", ours=True)]
     for finding in distinct(outcome):
         wire = "\n".join(shorten(tidy(line), 2 * BRIEF_LINE) for line in finding.exchange)
         story += [f"<pre>{escape(wire)}</pre>", *(_paragraph(f"Also: {other}") for other in finding.more)]
     finding_cell = _paragraph(outcome.findings[0].detail) + _paragraph(f"Fix: {rule.fix}", ours=True)
-    return f"<tr><td>{check}</td><td>{finding_cell}{_folded('The rule and the exchange', ''.join(story))}</td></tr>"
+    folded = _folded("The rule and the exchange", "".join(story))
+    return f"<tr><td>{check}</td><td>{finding_cell}{folded}</td></tr>"
 
 
 def _paragraph(text: str, *, ours: bool = False) -> str:
