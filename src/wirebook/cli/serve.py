@@ -5,6 +5,7 @@ import importlib
 from types import ModuleType
 
 from wirebook.hosting.options import add_options, options_from
+from wirebook.hosting.quick_start import import_sdk
 
 SERVERS = {
     "reference": "the book's worked answer: three tools and a skill",
@@ -47,6 +48,7 @@ def parser_for(name: str) -> argparse.ArgumentParser:
 
 
 def run(args: argparse.Namespace) -> int:
+    import_sdk()
     from wirebook.hosting.run import serve
 
     # Only now is it known which server's arguments apply, so the rest of the line is parsed here.

@@ -6,6 +6,7 @@ goes unheeded for too long, cancels everything.
 """
 
 import asyncio
+import gc
 import signal
 import sys
 import threading
@@ -30,6 +31,7 @@ async def stop_requested() -> None:
 
 def run(main: Callable[[], Awaitable[object]]) -> None:
     """Run `main()` on the fastest loop that the platform has, until it returns or is stopped."""
+    gc.freeze()  # what has been imported is here to stay, so the collector need not look at it again
     try:
         with exporting_traces():
             anyio.run(_until_stopped, main, backend_options={"use_uvloop": sys.platform != "win32"})

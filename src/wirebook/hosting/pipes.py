@@ -139,7 +139,7 @@ def _can_watch(descriptor: int) -> bool:
 @contextmanager
 def _diverted(descriptor: int, *, to: int) -> Iterator[int]:
     """Point a standard descriptor elsewhere, for children too, and yield a private copy of the original."""
-    original = os.dup(descriptor)
+    original = os.dup(descriptor)  # never closed: a thread may still be waiting on it
     _point(descriptor, to)
     try:
         yield original

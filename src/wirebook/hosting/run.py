@@ -19,11 +19,13 @@ from wirebook.hosting import lifecycle
 from wirebook.hosting.hosted import Hosted
 from wirebook.hosting.options import Options, add_options, options_from
 from wirebook.hosting.stdio import serve_stdio
+from wirebook.hosting.telemetry import drop_idle_tracing
 
 
 async def serve_async(server: Server[Any] | Hosted, options: Options) -> None:
     """Serve in a loop that is already running, until the client leaves or a stop is requested."""
     hosted = server if isinstance(server, Hosted) else Hosted(server)
+    drop_idle_tracing(hosted.server)
     if hosted.notifications is not None:
         # The SDK's HTTP sessions call this method with no arguments, and offer no other way in.
         handshake = partial(hosted.server.create_initialization_options, hosted.notifications)

@@ -40,7 +40,7 @@ class Messages:
     def __init__(self, lines: Lines) -> None:
         self._lines = lines
         self._unanswered: set[RequestId] = set()
-        self._all_answered: anyio.Event | None = None
+        self._answered: anyio.Event | None = None
 
     async def receive(self) -> SessionMessage:
         while True:
@@ -71,16 +71,20 @@ class Messages:
             self._settle(message.id)
 
     async def finish_answers(self) -> None:
-        if self._unanswered:
-            self._all_answered = self._all_answered or anyio.Event()
-            with anyio.move_on_after(LAST_ANSWERS_WAIT):
-                await self._all_answered.wait()
+        """Wait for the calls in flight, for as long as they keep finishing."""
+        while self._unanswered:
+            if self._answered is None or self._answered.is_set():
+                self._answered = anyio.Event()
+            with anyio.move_on_after(LAST_ANSWERS_WAIT) as patience:
+                await self._answered.wait()
+            if patience.cancelled_caught:
+                return
 
     def _settle(self, request_id: object) -> None:
         if isinstance(request_id, str | int):
             self._unanswered.discard(request_id)
-        if self._all_answered is not None and not self._unanswered:
-            self._all_answered.set()
+        if self._answered is not None:
+            self._answered.set()
 
     async def _refuse_line(self, line: bytes) -> None:
         if not line.strip():

@@ -3,9 +3,8 @@
 import base64
 import mimetypes
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from mcp_types import ImageContent
 
@@ -36,6 +35,13 @@ def require_text(real: Path, text: str) -> str:
     if "\0" in text:  # valid UTF-8, but only UTF-16 and binary files have it
         raise not_text(real)
     return text
+
+
+def skip_lines(file: TextIO, count: int) -> bool:
+    """Whether there were that many. A huge line is skipped in pieces, so it need not fit in memory."""
+    while count and (piece := file.readline(MAX_READ_CHARACTERS)):
+        count -= piece.endswith(("\n", "\r"))
+    return count == 0
 
 
 class Reading:
@@ -86,7 +92,7 @@ class Reading:
         lines: list[str] = []
         try:
             with real.open(encoding="utf-8-sig", newline="") as file:
-                if sum(1 for _ in islice(file, first_line - 1)) < first_line - 1:
+                if not skip_lines(file, first_line - 1):
                     raise ToolError(f"{real} ends before line {first_line}.")
                 while len(lines) != line_count and (line := file.readline(room + 1)):
                     room -= len(line)

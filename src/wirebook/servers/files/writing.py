@@ -86,7 +86,7 @@ class Writing:
     def _entry(self, path: str) -> Path:
         """Like `resolve`, except that a link means the link itself, and not what it points to."""
         given = Path(path)
-        if given.name not in ("", "..") and os.path.islink(self._folders.roots[0] / given):  # noqa: PTH114
+        if os.path.islink(self._folders.roots[0] / os.path.expanduser(given)):  # noqa: PTH111, PTH114
             return self._folders.resolve(given.parent) / given.name
         return self._folders.resolve(path)
 
