@@ -202,3 +202,17 @@ def test_any_definition_is_stored_and_found_by_its_name():
             catalog.remove(server)
 
         check()
+
+
+def test_closing_stops_the_embedding_at_the_next_text_and_says_nothing(counting):
+    counting.permits, lines = threading.Semaphore(0), []
+    catalog = Catalog(report=lines.append)
+    catalog.replace("mail", MAIL)
+    catalog.warm_up()
+    assert counting.stalled.wait(PATIENCE)
+    closer = threading.Thread(target=catalog.close)
+    closer.start()
+    assert catalog.wait(PATIENCE)  # which ends once the catalog knows that it is closed
+    counting.permits.release(100)
+    closer.join(PATIENCE)
+    assert (len(counting.texts), lines) == (1, [])

@@ -4,6 +4,7 @@ import atexit
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -20,7 +21,8 @@ if TYPE_CHECKING:  # these import numpy, which a gateway's first answer should n
 
 NO_MODEL = "none"  # as the model's name: search by words alone
 TOOLS_PER_STEP = 16  # embedded and saved together, so a kill loses under a second of work
-STOP_SECONDS = 2.0  # enough to finish a step; a download in progress is not waited for
+LOADING_GRACE = 2.0  # seconds that `close` waits for a model to load; a download is abandoned
+WORKING_GRACE = 30.0  # seconds that it waits for one text to be embedded, on the busiest machine
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +148,9 @@ class Catalog:
             self._closed = True
             self._state.notify_all()
         if self._worker is not None:
-            self._worker.join(STOP_SECONDS)
+            self._worker.join(LOADING_GRACE)
+            if self._model is not None:
+                self._worker.join(WORKING_GRACE)
             atexit.unregister(self.close)
         self._store.close()
 
@@ -178,6 +182,8 @@ class Catalog:
         try:
             self._embed_until_closed()
         except Exception as error:  # whatever went wrong, nobody may be left waiting for this thread
+            if self._closed:
+                return
             problem = f"Search is by words alone: {error}"
             self._report(problem)
             with self._state:
@@ -190,16 +196,15 @@ class Catalog:
 
         self.index()  # so that the first search, by words, need not build it
         self._model = load_model(self._model_name)
-        shared = Store(cache_folder() / f"vectors-v{FORMAT_VERSION}.db", self._report)
-        source = VectorSource(self._model, [self._store, shared], self._report)
-        while not self._closed:
-            edition = self._edition
-            index = self.index()
-            if index is not None and (rows := index.missing(TOOLS_PER_STEP)):
-                index.embed(rows, source)
-                continue
-            with self._state:
-                self._embedded_edition = edition
-                self._state.notify_all()
-                self._state.wait_for(lambda: self._closed or not self._settled())
-        shared.close()
+        with closing(Store(cache_folder() / f"vectors-v{FORMAT_VERSION}.db", self._report)) as shared:
+            source = VectorSource(self._model, [self._store, shared], self._report, lambda: not self._closed)
+            while not self._closed:
+                edition = self._edition
+                index = self.index()
+                if index is not None and (rows := index.missing(TOOLS_PER_STEP)):
+                    index.embed(rows, source)
+                    continue
+                with self._state:
+                    self._embedded_edition = edition
+                    self._state.notify_all()
+                    self._state.wait_for(lambda: self._closed or not self._settled())

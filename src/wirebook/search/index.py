@@ -1,5 +1,6 @@
 """The tools in memory, one row each: their terms, their vectors and their exact names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from wirebook.search.model import Vectors, unit
 from wirebook.search.tools import Tool
 from wirebook.search.vectors import VectorSource
 
+SEPARATOR = re.compile("(?=(/|__))")  # every place to cut, since either half may hold one too
+MAX_SERVER_CHARACTERS = 200  # further into a query than this, a slash is only a slash
 NAME_SHARE = 0.3  # of a tool's vector; the rest comes from its whole text
 ROWS_PER_COPY = 1_000  # copying all at once would hold a third matrix in memory
 
@@ -25,8 +28,7 @@ class Index:
         known = earlier._terms if earlier else {}
         for row, tool in enumerate(tools):
             self._terms[tool] = known.get(tool) or field_terms(fields(tool))
-            for name in (tool.name, tool.id, f"{tool.server}__{tool.name}"):
-                self._named[name].append(row)
+            self._named[tool.name].append(row)
         self.lexical = LexicalIndex([self._terms[tool] for tool in tools])
         self.embedded = np.zeros(len(tools), dtype=bool)
         self.vectors: Vectors | None = None
@@ -34,7 +36,12 @@ class Index:
             self._keep_vectors(earlier)
 
     def named(self, name: str) -> list[int]:
-        return self._named.get(name, [])
+        """The rows of the tools that go by this `name`, `server/name` or `server__name`."""
+        rows = list(self._named.get(name, []))
+        for joint in SEPARATOR.finditer(name[:MAX_SERVER_CHARACTERS]):
+            server, bare = name[: joint.start()], name[joint.end(1) :]
+            rows += [row for row in self._named.get(bare, []) if self.tools[row].server == server]
+        return rows
 
     def cosines(self, vector: Vectors, otherwise: Vectors) -> Vectors:
         """How near each tool is to the vector. A tool that has none yet gets its score from `otherwise`."""

@@ -26,7 +26,9 @@ class Model:
         warnings.filterwarnings("ignore", message="IProgress not found")
         from fastembed import TextEmbedding  # most of a second, so not before it is needed
         from fastembed.common.model_description import ModelSource, PoolingType
+        from loguru import logger
 
+        logger.disable("fastembed")  # it logs each failed try at a download, and we report the outcome
         known = {model["model"].lower() for model in TextEmbedding.list_supported_models()}
         if name == DEFAULT_MODEL and name.lower() not in known:
             TextEmbedding.add_custom_model(

@@ -9,8 +9,15 @@ from wirebook.search.model import Model, Vectors
 from wirebook.search.store import Store, digest
 
 
+class Unwanted(Exception):
+    """Whoever asked for the vectors has gone."""
+
+
 class VectorSource:
-    def __init__(self, model: Model, stores: Sequence[Store], report: Callable[[str], None]) -> None:
+    def __init__(
+        self, model: Model, stores: Sequence[Store], report: Callable[[str], None], wanted: Callable[[], bool]
+    ) -> None:
+        self._wanted = wanted
         self.model = model
         self._stores = list(stores)
         self._report = report
@@ -27,8 +34,7 @@ class VectorSource:
         if not texts:
             return {}
         if not stores:
-            vectors = self.model.embed(list(texts.values())).astype("<f4")
-            return {key: vector.tobytes() for key, vector in zip(texts, vectors, strict=True)}
+            return {key: self._compute(text) for key, text in texts.items()}
         store, *further = stores
         try:
             found = store.read_vectors(texts, size=4 * self.model.dimensions)
@@ -39,3 +45,8 @@ class VectorSource:
             self._stores = [other for other in self._stores if other is not store]
             return self._find(texts, further)
         return found | fresh
+
+    def _compute(self, text: str) -> bytes:
+        if not self._wanted():
+            raise Unwanted
+        return self.model.embed([text]).astype("<f4").tobytes()
