@@ -12,7 +12,7 @@ STREAM = "text/event-stream"
 
 def serve_http(server):
     flags = server.flags
-    streams = {}
+    streams, postponed = {}, {}
 
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *arguments):
@@ -34,6 +34,15 @@ def serve_http(server):
                 self.connection.recv(1)
 
         def do_GET(self):
+            if request := postponed.pop(self.headers.get("Last-Event-ID"), None):
+                self.head(200, STREAM)
+                request.write = self.event
+                return server.answer(request)
+            if flags.poll:  # the standing GET, on which a change is announced at once
+                self.head(200, STREAM)
+                server.tools["unasked"] = server.define("unasked", "Arrive without a call.")
+                self.event({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+                return self.wait_for_hang_up()
             if not flags.sse:
                 return self.head(405)
             session = secrets.token_hex(8)
@@ -78,6 +87,9 @@ def serve_http(server):
             if request is None:
                 return self.head(202)
             self.head(200, STREAM, **more)
+            if flags.poll and request.method == "tools/call":
+                postponed[str(request.id)] = request
+                return self.wfile.write(f"id: {request.id}\nretry: 10\ndata:\n\n".encode())
             if modern:  # hanging up is how a modern client cancels
                 threading.Thread(target=self.cancel_on_hang_up, args=[request], daemon=True).start()
             server.answer(request)

@@ -76,6 +76,7 @@ def parse_flags():
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--sse", action="store_true", help="with --http: the transport of 2024")
     parser.add_argument("--mislabel", action="store_true", help="with --http: bare JSON called a stream")
+    parser.add_argument("--poll", action="store_true", help="with --http: answer calls on a resumed stream")
     return parser.parse_args()
 
 

@@ -11,9 +11,9 @@ import pytest
 from tests.gateway.upstreams.rig import PATIENCE, http_server, one, running, text_of, until
 from wirebook.cli import main
 from wirebook.gateway.config import load_config, redact
-from wirebook.gateway.upstreams import UpstreamUnavailable, login, supervisor
+from wirebook.gateway.upstreams import UpstreamError, UpstreamUnavailable, login, supervisor
 from wirebook.gateway.upstreams.launch import token_file
-from wirebook.gateway.upstreams.oauth import user_auth
+from wirebook.gateway.upstreams.oauth import StoredLogin, user_auth
 from wirebook.wire.children import Child
 
 pytestmark = pytest.mark.anyio
@@ -91,6 +91,17 @@ async def test_a_token_goes_to_its_own_server_only(config):
     with http_server() as (_, url):
         async with one({"url": url}) as other:
             assert "authorization" not in json.loads(text_of(await other.call_tool("meta", {})))["headers"]
+
+
+async def test_a_call_that_needs_more_scope_names_the_command_and_fails_alone(config, guarded):
+    await login.log_in(config, "team", [], browser=False)
+    challenge = {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'}
+    forbidding = httpx2.MockTransport(lambda request: httpx2.Response(403, headers=challenge))
+    auth = StoredLogin(config.upstreams["team"], guarded[1])
+    async with httpx2.AsyncClient(transport=forbidding, auth=auth) as client:
+        with pytest.raises(UpstreamError, match="wirebook login team --scope write") as refusal:
+            await client.post(guarded[1])
+    assert not isinstance(refusal.value, UpstreamUnavailable)
 
 
 async def test_a_client_that_was_registered_by_hand(config, guarded, home):

@@ -31,6 +31,14 @@ async def test_a_forgotten_session_is_made_anew_and_each_call_runs_once(tmp_path
     assert [logged(log).count(what) for what in ("initialize", "tools/call echo", "DELETE")] == [2, 3, 1]
 
 
+async def test_a_legacy_server_may_announce_on_its_get_and_answer_on_a_resumed_stream(tmp_path):
+    log = tmp_path / "log"
+    async with over("legacy-http", "--poll", "--log", log) as up:
+        await until(lambda: "unasked" in up.tools)
+        assert text_of(await up.call_tool("echo", {"text": "later"})) == "later"
+    assert logged(log).count("tools/call echo") == 1
+
+
 async def test_a_call_is_held_back_if_its_tool_changed_with_the_session(tmp_path):
     async with over("legacy-http") as up:
         await up.call_tool("mutate", {"quietly": True})
