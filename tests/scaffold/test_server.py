@@ -17,7 +17,10 @@ from tests.scaffold.projects import APPLY_TOOL, SERVE, Scaffold, edit, snapshot
 DOOMED = """
 import os, sys
 from wirebook.cli import main
-sys.addaudithook(lambda event, args: event == "os.rename" and str(args[1]).endswith("README.md") and os._exit(9))
+def die(event, args):
+    if event == "os.rename" and str(args[1]).endswith("README.md"):
+        os._exit(9)
+sys.addaudithook(die)
 main(["serve", "scaffold"])
 """
 CHANGES = {

@@ -35,7 +35,7 @@ REFUSAL = re.compile(
     r"|,(?!(?: [\w.-]+(?: [\w.-]+)?,)*(?: [\w.-]+){0,2} n?or\b))"  # a comma ends it, unless in "a, b or c"
 )
 REFUSAL_AFTERWARDS = re.compile(
-    r"(?P<reach>[\w.-]+)(?:-free\b| (?:is )?not (?:needed|wanted|required|allowed))"
+    r"(?<![\w.-])(?P<reach>[\w.-]+)(?:-free\b| (?:is )?not (?:needed|wanted|required|allowed))"
 )
 
 

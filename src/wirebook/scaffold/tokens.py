@@ -86,7 +86,9 @@ class ReviewTokens:
 
     def verify_plan(self, claims: Claims, plan: str) -> None:
         if claims.plan != _short(plan):
-            raise TokenRefused("stale", "the project or the templates changed after the plan. Plan again.")
+            raise TokenRefused(
+                "stale", "an edit, another apply or new templates came after its plan. Plan again."
+            )
 
     def spend(self, claims: Claims) -> None:
         self._spent_folder.mkdir(parents=True, exist_ok=True)

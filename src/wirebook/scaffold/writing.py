@@ -92,7 +92,7 @@ def add_pair(tools: Toolbox, pair: Pair, scaffolder: Scaffolder, folders: Folder
 
     planner = Tool(
         name=pair.plan_tool,
-        description=f"Plan {pair.purpose}. Writes nothing; returns diffs and a reviewToken.",
+        description=f"Plan {pair.purpose}. Writes nothing; returns diffs and a reviewToken, good for a day.",
         input_schema=_input_schema(pair.arguments),
         output_schema=PLAN,
         annotations=READ_ONLY,
