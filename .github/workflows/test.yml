@@ -32,7 +32,7 @@ jobs:
       # The plain commands, since Windows has no make.
       - run: python -m pip install --constraint constraints.txt --editable ".[test]"
       - run: python -m pytest -n auto --dist loadscope
-      - run: python -m pytest -n auto --dist loadscope --nbval --nbval-current-env lessons
+      - run: python -m pytest -n auto --dist loadscope --nbval --nbval-current-env lessons book
       - run: python -m wirebook read --build-only
 
   everything:
@@ -51,6 +51,6 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes nginx postgresql valkey-server
+          echo /usr/lib/postgresql/*/bin >> "$GITHUB_PATH"
       - run: make test
-      - run: .venv/bin/wirebook read --build-only
       - run: make interop

@@ -18,8 +18,16 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const heading of document.querySelectorAll(".bd-article th")) {
     if (!heading.textContent.trim()) heading.replaceWith(document.createElement("td"));
   }
-  // Named by its visible words, the search button can be pressed by voice.
-  document.querySelector(".search-button-field")?.removeAttribute("aria-label");
+  // Named by their visible words, these can be pressed by voice.
+  for (const control of document.querySelectorAll(".search-button-field, .cell summary")) {
+    control.removeAttribute("aria-label");
+  }
+  // The theme button has a name already, and its three icons would each add another.
+  for (const icon of document.querySelectorAll(".theme-switch")) {
+    for (const name of ["title", "aria-labelledby"]) icon.removeAttribute(name);
+    icon.querySelector("title")?.remove();
+    icon.ariaHidden = "true";
+  }
   // The book's title and search box lie outside every landmark.
   document.querySelector(".sidebar-primary-items__start")?.setAttribute("role", "region");
   document.querySelector(".sidebar-primary-items__start")?.setAttribute("aria-label", "The book");
