@@ -128,6 +128,17 @@ async def test_the_command_remembers_forgets_denies_and_accepts_changes():
         assert "Nothing with the id" in approve("00000000", status=1)
 
 
+async def test_a_model_with_a_shell_is_stopped_from_running_the_command(tmp_path):
+    shell = {"command": sys.executable, "args": ["-m", "wirebook", "serve", "terminal"], "cwd": str(tmp_path)}
+    async with opened({"up": entry(), "shell": shell}, autoApprove=["shell__*"]) as gateway:
+        talk = await shown(gateway, "up__echo", "shell__run_terminal_command")
+        command = f'"{sys.executable}" -m wirebook approve {id_in(await talk.call("up__echo", HI))}'
+        assert "A person must" in text_of(
+            await talk.call("shell__run_terminal_command", {"command": command})
+        )
+        assert (await talk.call("up__echo", HI))["isError"]
+
+
 async def test_a_destructive_tool_cannot_be_always_allowed(tmp_path):
     extra = write_tools(tmp_path / "tools", tool("wipe", annotations=DESTROYS))
     async with opened({"up": entry("--extra", extra)}) as gateway:

@@ -67,6 +67,15 @@ async def test_a_first_start_says_what_is_pending_and_a_warm_one_need_not_wait(t
         assert text_of(await call) == "hi"
 
 
+async def test_a_call_does_not_wait_for_a_server_that_it_does_not_need(monkeypatch):
+    monkeypatch.setattr(core, "FIRST_START_PATIENCE", 10 * PATIENCE)
+    servers = {"up": entry(), "mute": entry("--mute")}
+    settings = config(servers, autoApprove=True, pinnedTools=["echo"], upstreamConnectionTimeoutMs=600_000)
+    async with core.Gateway.open(settings) as gateway:
+        call = gateway.conversation().call("up__echo", {"text": "hi"})
+        assert text_of(await asyncio.wait_for(call, PATIENCE)) == "hi"
+
+
 async def test_a_stored_tool_that_is_gone_is_not_sent(tmp_path):
     servers = {
         "up": entry("--extra", write_tools(tmp_path / "tools", tool("old")), "--log", tmp_path / "log")

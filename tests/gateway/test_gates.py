@@ -36,6 +36,13 @@ async def test_a_tool_not_shown_is_refused_with_all_that_the_retry_needs(log, ca
         assert (await call(gateway.conversation(), "up__echo", {"text": "hi"}))["isError"]
 
 
+async def test_one_refusal_is_enough_for_a_whole_batch(log):
+    async with opened({"up": entry("--log", log)}, autoApprove=True) as gateway:
+        talk, batch = gateway.conversation(), {"calls": [{"tool": "up__pid"}, {"tool": "up__picture"}]}
+        assert (await talk.call("batch_call", batch))["isError"] and calls_in(log) == []
+        assert "isError" not in await talk.call("batch_call", batch)
+
+
 @pytest.mark.parametrize("name", ["up__ecko", "echo", "UP__ECHO"])
 async def test_an_invented_name_gets_the_nearest(name):
     async with opened({"up": entry()}) as gateway:

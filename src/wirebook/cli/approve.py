@@ -5,6 +5,7 @@ It works on the store, so it needs no gateway to be running, and reaches every g
 
 import argparse
 import asyncio
+import os
 import sys
 import textwrap
 from pathlib import Path
@@ -33,6 +34,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if (args.always or args.deny) and not args.id:
         raise WirebookError("Give the ID of the call to decide. `wirebook approve --list` shows them.")
+    from wirebook.gateway.config.loading import ANCESTORS_VARIABLE
+
+    if ANCESTORS_VARIABLE in os.environ:  # a model with a shell tool may well try what the refusal suggests
+        raise WirebookError(
+            "This was started by a gateway's tool. A person must run it in their own terminal."
+        )
     asyncio.run(_run(args))
     return 0
 

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     for warning in config.warnings:
         logging.warning("%s", warning)
 
-    from wirebook.gateway.face.quick_start import import_sdk
+    from wirebook.hosting.quick_start import import_sdk
 
     import_sdk()
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from wirebook.errors import WirebookError
 from wirebook.gateway import tracing, upstreams
 from wirebook.gateway.gates import NoSuchTool, NotShown
-from wirebook.gateway.meta_tools import BATCH_CALL
 from wirebook.gateway.pages import READ_PAGE
 from wirebook.gateway.progress import ProgressRelay
 from wirebook.gateway.results import blocks_with_structure, compact, error_result, text_block
@@ -26,11 +25,13 @@ class Batch:
         self._conversation = conversation
         self._gateway = conversation.gateway
         self._client = client
+        self._names: list[str] = []
         self._progress = ProgressRelay(client.progress) if client.progress else None
 
     async def run(self, calls: list[Json], resume: Resume | None) -> Json:
         """The result for the model. Raises Pause."""
         results: list[Json] = list(resume.state["results"]) if resume else []
+        self._names = [call["tool"] for call in calls]
         for call in calls[len(results) :]:
             name, arguments = call["tool"], call.get("args") or {}
             try:
@@ -101,9 +102,7 @@ class Batch:
     async def _explain(self, refusal: Refusal) -> str:
         """Gate 1 gives the model what it lacked, so that its next turn can succeed."""
         if isinstance(refusal, NotShown):
-            shown = await self._conversation.show([refusal.tool])
-            advice = f"Check your arguments against this schema, then call it with {BATCH_CALL}."
-            return compact({"error": f"{refusal} {advice}", **shown})
+            return await self._conversation.explain_unshown(refusal.tool, self._names)
         if isinstance(refusal, NoSuchTool):
             return await self._conversation.explain_unknown(refusal.name)
         return str(refusal)

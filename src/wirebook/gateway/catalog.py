@@ -14,7 +14,7 @@ from wirebook import search
 from wirebook.gateway.events import Events
 from wirebook.gateway.quarantine import Quarantine
 from wirebook.gateway.rules import Rules
-from wirebook.gateway.tools import Tool
+from wirebook.gateway.tools import Tool, digest_of
 from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams import Upstream
 
@@ -94,7 +94,10 @@ class Catalog:
 
         def as_tool(definition: Json) -> Tool:
             old = known.get(definition["name"])
-            return old if old is not None and old.definition is definition else Tool(server, definition)
+            if old is None or (old.definition is not definition and old.digest != digest_of(definition)):
+                return Tool(server, definition)
+            old.definition = definition  # equal, and now the upstream's own copy: the stored one can go
+            return old
 
         tools = await asyncio.to_thread(lambda: list(map(as_tool, definitions)))
         await self._quarantine.review(server, tools)

@@ -74,10 +74,9 @@ class Conversation:
     async def could_answer(self, name: str) -> bool:
         """Like `knows`, but it allows for a tool whose server is starting, or is down."""
         gateway = self.gateway
-        if not self.knows(name):
-            await gateway.wait_briefly(gateway.is_listing)
-            await gateway.catch_up()
-        return self.knows(name) or gateway.gates.absent_server(name, self.caller) is not None
+        return bool(
+            self.knows(name) or gateway.gates.absent_server(name, self.caller) or await gateway.wait_for(name)
+        )
 
     async def attempt(self, name: str, arguments: Json, client: Client, resume: Resume | None) -> Json:
         """Run a tool or a meta-tool as far as it can go without a person. Raises Pause."""
@@ -108,6 +107,19 @@ class Conversation:
         self.has_shown_tools = True
         handle = {"handle": self.handle} if self.handle else {}
         return {**handle, "tools": [tool.brief for tool in tools]}
+
+    async def explain_unshown(self, refused: Tool, batch: list[str]) -> str:
+        """Show the rest of the batch too, or the retry would stop again one call further on."""
+        gateway = self.gateway
+        others = [gateway.catalog.get(name) for name in batch if name not in self.working_set]
+        unshown = [tool for tool in others if tool and gateway.may_show(tool, self.caller)]
+        error = f"{refused.name} was not run: {self.why_unshown()}"
+        return compact(
+            {"error": error, **await self.show(list(dict.fromkeys([refused, *unshown]))[:CAPACITY])}
+        )
+
+    def why_unshown(self) -> str:
+        return "you had not been shown it. Check your arguments against its schema, and call it again."
 
     async def explain_unknown(self, name: str) -> str:
         message = f"There is no tool named {name}."

@@ -28,7 +28,7 @@ from wirebook.hosting.store import StoreUnavailable
 from wirebook.hosting.telemetry import chosen_exporter
 
 FIRST_START_PATIENCE = 5.0  # seconds that requests wait, in all, for upstreams never seen before
-QUIET_START = 0.5  # seconds before the model loads, so that it never delays a host's first list
+QUIET_START = 0.5  # seconds before any work that can wait, so that none delays a host's first list
 WATCH_INTERVAL = 1.0  # seconds between looks for a decision made by `wirebook approve`
 POLL_INTERVAL = 0.02  # seconds between looks at what a request is waiting for
 DEFAULT_LIMIT = 5
@@ -52,6 +52,7 @@ class Gateway:
         self.is_traced = chosen_exporter() is not None
         self._finds = Finds()
         self._chores: set[asyncio.Task[None]] = set()
+        self._needed = asyncio.Event()  # set by the first request that cannot do without the catalog
         self._restoring: set[str] = set()
         self._listed: set[str] = set()  # the upstreams that have listed their tools in this run
         self._patience_ends: float | None = None
@@ -132,6 +133,7 @@ class Gateway:
 
     async def ready(self, timeout: float | None = None) -> list[str]:
         """Wait until every upstream has listed its tools or failed, and every tool has its vector."""
+        self._needed.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 await self.upstreams.settled()
@@ -149,17 +151,29 @@ class Gateway:
 
     async def wait_briefly(self, unfinished: Callable[[], bool]) -> None:
         """Give a first start a few seconds. They are spent once, so a mute upstream slows nothing twice."""
+        self._needed.set()
         now = asyncio.get_running_loop().time
         while unfinished():
-            self._patience_ends = self._patience_ends or now() + FIRST_START_PATIENCE
+            self._patience_ends = self._patience_ends or now() + self._patience()
             if now() >= self._patience_ends:
                 return
             await asyncio.sleep(POLL_INTERVAL)
+
+    async def wait_for(self, name: str) -> Tool | None:
+        """A tool that is not in the catalog, and may be only because its list has yet to arrive."""
+        await self.wait_briefly(lambda: self.catalog.get(name) is None and self.is_listing())
+        await self.catch_up()
+        return self.catalog.get(name)
 
     async def catch_up(self) -> None:
         """Take in whatever has changed: lists at the upstreams, and decisions in the store."""
         await self.upstreams.check_lists()
         await self._take_in_changes()
+
+    def _patience(self) -> float:
+        if self.config.inject_all_tools:  # the list is all there is: it cannot say "pending"
+            return self.config.upstream_connection_timeout_ms / 1000
+        return FIRST_START_PATIENCE
 
     def _unheard(self) -> set[str]:
         expected = {*self.upstreams.pending, *self._restoring, *self._listed}
@@ -213,7 +227,13 @@ class Gateway:
 
     def _restore(self, upstream: Upstream) -> None:
         self._restoring.add(upstream.name)
-        chore = self._start(self.catalog.restore(upstream))
+
+        async def restore() -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._needed.wait(), QUIET_START)
+            await self.catalog.restore(upstream)
+
+        chore = self._start(restore())
         chore.add_done_callback(lambda _: self._restoring.discard(upstream.name))
 
     async def _take_in_changes(self) -> None:

@@ -59,12 +59,9 @@ class Gates:
         return tool
 
     async def _wait_for(self, name: str, caller: Caller) -> Tool:
-        gateway = self._gateway
         if upstream := self.absent_server(name, caller):
             await _wait_until_ready(upstream, name)
-        await gateway.wait_briefly(gateway.is_listing)
-        await gateway.catch_up()
-        if tool := gateway.catalog.get(name):
+        if tool := await self._gateway.wait_for(name):
             return tool
         raise NoSuchTool(name)
 

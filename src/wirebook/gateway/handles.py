@@ -43,6 +43,10 @@ class HandleConversation(Conversation):
             await update(self.gateway.store, HANDLES, key, with_names, HANDLE_SECONDS)
         )
 
+    def why_unshown(self) -> str:
+        lack = "you had not been shown it" if self.handle else "the handle is missing, unknown or expired"
+        return f"{lack}. Check your arguments against its schema, and use batch_call with this handle."
+
     async def used(self, tool: Tool) -> None:
         if self.working_set.touch(tool.name):
             await self.remember([tool.name])

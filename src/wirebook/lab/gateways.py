@@ -1,10 +1,10 @@
 """The live gateway, for lessons: write a configuration, start `wirebook gateway` on it, and talk to it."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from wirebook.wire.transcript import Json
 INDEXING_SECONDS = 600  # a first run downloads the search model, and embeds every tool
 PROBE_INTERVAL = 0.2
 
+_home_numbers = itertools.count(1)
+
 
 def entry(target: launch.Target, *flags: str | Path) -> Json:
     """An entry for `mcpServers`, from anything that `lab.start` can start."""
@@ -29,7 +31,7 @@ def entry(target: launch.Target, *flags: str | Path) -> Json:
 
 def new_home() -> Path:
     """An empty Wirebook home. What one gateway learned to trust must not follow a lesson into the next."""
-    return Path(tempfile.mkdtemp(prefix="gateway-", dir=scratch.root()))
+    return scratch.folder(f"gateway-{next(_home_numbers)}")
 
 
 def configure(servers: Json, home: Path | None = None, **settings: Any) -> Path:
@@ -67,10 +69,16 @@ def start(
 def wait_until_indexed(gateway: Server) -> None:
     """Search for nothing until no server is pending, so that a lesson's results do not depend on luck."""
     deadline = time.monotonic() + INDEXING_SECONDS
-    while pending := found(gateway.call("request_tools", query="?")).get("pending"):
+    probe = gateway.message("tools/call", {"name": "request_tools", "arguments": {"query": "?"}})
+    # The probes have ids of their own and leave no frames, so a lesson looks the same however many it took.
+    for number in itertools.count():
+        pending = found(gateway.send(probe | {"id": f"probe-{number}"}).wait()).get("pending")
+        if not pending:
+            break
         if time.monotonic() > deadline:
             raise WirebookError(f"the gateway is still waiting for {', '.join(pending)}")
         time.sleep(PROBE_INTERVAL)
+    gateway.link.transcript.clear()
 
 
 def found(exchange: Exchange) -> Json:

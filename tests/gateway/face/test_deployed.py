@@ -62,7 +62,7 @@ def test_what_a_caller_finds_runs_and_holds_is_theirs(home, url_of):
     assert ada.request("prompts/list").result["prompts"] and not bob.request("prompts/list").result["prompts"]
     assert bob.request("resources/read", {"uri": "faulty://note"}).code == -32602
 
-    assert "had not been shown" in bob.request("tools/call", params).text
+    assert "unknown or expired" in bob.request("tools/call", params).text
     retry = retry_of(params, ada.request("tools/call", params), YES)
     assert bob.request("tools/call", retry).code == -32602
     assert ada.request("tools/call", retry).text == "hi"

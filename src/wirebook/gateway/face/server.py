@@ -78,8 +78,6 @@ class Face:
         ]
         for method, params_type, handler in handlers:
             server.add_request_handler(method, params_type, partial(_with_protocol_errors, handler))
-        if not self.gateway.is_traced:
-            server.middleware.clear()  # all that is there opens spans, which would go nowhere
         every_list = NotificationOptions(prompts_changed=True, resources_changed=True, tools_changed=True)
         return Hosted(
             server, every_list, unready=self._unready, optional_scopes=list(self.gateway.config.scopes)

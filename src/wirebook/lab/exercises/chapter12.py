@@ -1,0 +1,47 @@
+"""What tools cost."""
+
+import copy
+import math
+from collections.abc import Callable
+
+from wirebook.lab.exercises import expect
+from wirebook.wire.transcript import Json
+
+
+def exercise_1(cached_cost: Callable[[int, list[int], float], float]) -> None:
+    cases = [
+        (1000, [20], 0.1, 1020, "The cache starts empty, so the first turn is charged in full."),
+        (1000, [20, 100], 0.1, 1222, "The second turn reads all of the first from the cache, and adds 100."),
+        (1000, [20, 100, 50], 0.5, 2240, "What one turn adds is in the cache by the next."),
+        (300, [10, 10, 10], 1.0, 960, "With no discount, the cost is that of `prompt_tokens`."),
+    ]
+    for menu, additions, discount, right, hint in cases:
+        got = cached_cost(menu, additions, discount)
+        expect(math.isclose(got, right), f"For {menu}, {additions}, {discount} you gave {got:g}. {hint}")
+
+
+def exercise_2(drop_titles: Callable[[Json], Json]) -> None:
+    text, titled = {"type": "string"}, {"title": "Text", "type": "string"}
+    default = {"default": {"title": "Untitled"}}
+    cases: list[tuple[Json, Json, str]] = [
+        ({"title": "A", "properties": {"body": titled}}, {"properties": {"body": text}}, "A title is left."),
+        (
+            {"properties": {"title": titled}},
+            {"properties": {"title": text}},
+            "A tool that files an issue has an argument called `title`, which must stay.",
+        ),
+        (
+            {"items": {"properties": {"a": titled}}},
+            {"items": {"properties": {"a": text}}},
+            "Follow `items` too.",
+        ),
+        (
+            {"properties": {"page": default}},
+            {"properties": {"page": default}},
+            "A default is data: leave it.",
+        ),
+    ]
+    for schema, right, hint in cases:
+        given = copy.deepcopy(schema)
+        expect(drop_titles(given) == right, hint)
+        expect(given == schema, "Return a copy: arguments are still checked against the original.")
