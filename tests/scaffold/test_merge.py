@@ -50,6 +50,11 @@ def test_a_merge_that_breaks_python_is_a_conflict():
         merge_file("a.py", base, "if a:\n    one()\n", "if a:\n    two()\n")
 
 
+def test_a_file_of_very_many_lines_is_refused():
+    with pytest.raises(Conflict, match="10,000 lines"):
+        merge_file("f", "a\n", "a\n" * 10_001, "b\n")
+
+
 texts = st.lists(st.sampled_from("abcd "), max_size=8).map(lines)
 
 

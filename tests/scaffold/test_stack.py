@@ -93,6 +93,9 @@ def test_additions_and_removals():
         ("A website with no JavaScript", "fastapi jinja"),
         ("Not only Docker but also systemd", "fastapi docker systemd"),
         ("A command-line client for a REST API", "typer"),
+        ("A no-frills Flask app, no React in it", "flask"),
+        ("An app that doesn't lose data in Flask", "flask"),
+        ("No React with Flask", "flask"),
         ("", "fastapi"),
     ],
 )

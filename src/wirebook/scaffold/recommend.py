@@ -31,12 +31,15 @@ REFUSAL = re.compile(
     r"\b(?:no|not(?! only| just| sure)|never|neither|without|avoid\w*|skip|except|exclud\w+|hate|dislike"
     r"|instead of|rather than|anything but|\w+n't|dont)\b"
     r"(?P<reach>.*?)(?=[;:!?()\n]|\.(?:\s|$)|$| - |\b(?:but|just|only|instead|because|so|prefer)\b"
-    r"|(?<!to)(?<!t)(?<!never) (?:use|using|with)\b|\band (?:an?|add|i|we|it)\b"
+    # "No React with Flask" turns round at "with", but "do not use Flask" does not at "use".
+    r"|(?<! to)(?<!not)(?<!n't)(?<!dont)(?<!never)(?<! log)(?<! sign) (?:use|using|with|in|on)\b"
+    r"|\band (?:an?|add|i|we|it)\b"
     r"|,(?!(?: [\w.-]+(?: [\w.-]+)?,)*(?: [\w.-]+){0,2} n?or\b))"  # a comma ends it, unless in "a, b or c"
 )
 REFUSAL_AFTERWARDS = re.compile(
     r"(?<![\w.-])(?P<reach>[\w.-]+)(?:-free\b| (?:is )?not (?:needed|wanted|required|allowed))"
 )
+REFUSAL_OF_ONE_WORD = re.compile(r"\bnon?-(?P<reach>\w+)")  # "a no-frills Flask app" refuses only frills
 
 
 @dataclass
@@ -80,7 +83,7 @@ def _split(brief: str) -> tuple[str, str]:
     """The brief as two texts: what it asks for, and what it refuses."""
     text = re.sub(r"[^\S\n]+", " ", brief.lower().replace("’", "'"))
     refused: list[str] = []
-    for pattern in (REFUSAL_AFTERWARDS, REFUSAL):
+    for pattern in (REFUSAL_OF_ONE_WORD, REFUSAL_AFTERWARDS, REFUSAL):
         refused += [match["reach"] for match in pattern.finditer(text)]
         text = pattern.sub(" ; ", text)
     return text, " ; ".join(refused)

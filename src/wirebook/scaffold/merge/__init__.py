@@ -14,12 +14,15 @@ from wirebook.scaffold.merge.tables import merge_package_json, merge_pyproject
 
 __all__ = ["Conflict", "Merged", "merge_file", "plain"]
 
+MAX_LINES = 10_000  # at worst, comparing two texts takes time in the square of their lines
 BY_STRUCTURE = {"pyproject.toml": merge_pyproject, "package.json": merge_package_json}
 
 
 def merge_file(path: str, base: str, on_disk: str, new: str) -> Merged:
     """The file with the template's changes made, in the line endings that it has. Raises `Conflict`."""
     yours = plain(on_disk)
+    if yours.count("\n") > MAX_LINES:
+        raise Conflict(f"The template changes this file, but it has more than {MAX_LINES:,} lines.")
     if yours in (base, new):
         merged = Merged(new)
     elif merge_by_structure := BY_STRUCTURE.get(PurePosixPath(path).name):
