@@ -36,6 +36,17 @@ def test_an_upgrade_replaces_only_what_the_reader_left_alone(packaged, tmp_path)
     assert (mine / LESSON).read_text() == "second edition"
 
 
+def test_a_dropped_page_goes_unless_the_reader_changed_it(packaged, tmp_path, monkeypatch):
+    mine = tmp_path / "mine"
+    lay_out(mine, packaged)
+    (mine / LESSON).write_text("my answers")
+    (packaged / LESSON).unlink()
+    (packaged / FRONT).unlink()
+    monkeypatch.chdir(mine / "lessons")
+    lay_out(choose_folder(None), packaged)
+    assert (mine / LESSON).exists() and not (mine / FRONT).exists()
+
+
 @pytest.mark.parametrize("damage", ["", "[]", '{"version": 2}', '{"version": 1, "files": 3}'])
 def test_a_damaged_record_costs_no_edit(packaged, tmp_path, damage):
     lay_out(tmp_path / "mine", packaged)

@@ -81,7 +81,7 @@ def _spelling(action: argparse.Action) -> str:
     value = action.metavar or choices or action.dest.upper()
     value = " ".join(value) if isinstance(value, tuple) else value
     forms: dict[int | str | None, str] = {0: "", "?": "[{}]", "*": "[{}...]", "+": "{}...", "...": "{}..."}
-    typed = f"{', '.join(action.option_strings)} {forms.get(action.nargs, '{}').format(value)}"
+    typed = f"{', '.join(action.option_strings)} {forms.get(action.nargs, '{}').format(value.removesuffix('...'))}"
     return typed.strip().replace("|", r"\|")
 
 

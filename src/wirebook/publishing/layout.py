@@ -38,12 +38,15 @@ def is_checkout(folder: Path) -> bool:
 
 
 def choose_folder(chosen: Path | None) -> Path:
-    """The chosen folder; else this one if it is the book's or is empty; else a new one inside it."""
+    """The chosen folder; else the book that we are in; else this folder if it is empty, or a new one."""
     if chosen is not None:
         return chosen.expanduser().resolve()
     here = Path.cwd()
+    for folder in (here, *here.parents):
+        if is_checkout(folder) or (folder / RECORD).is_file():
+            return folder
     is_empty = all(entry.name.startswith(".") for entry in here.iterdir())
-    return here if is_empty or is_checkout(here) or (here / RECORD).is_file() else here / DEFAULT_FOLDER
+    return here if is_empty else here / DEFAULT_FOLDER
 
 
 def lay_out(folder: Path, packaged: Path) -> list[Path]:
@@ -63,6 +66,11 @@ def lay_out(folder: Path, packaged: Path) -> list[Path]:
         if present != _digest(content):
             replace_file(target, content)
         digests[name.as_posix()] = _digest(content)
+    for name in source_files(folder):  # a page that this edition has dropped would break its build
+        if not (packaged / name).exists() and digests.get(name.as_posix()) == _digest(
+            (folder / name).read_bytes()
+        ):
+            (folder / name).unlink()
     record = {"version": RECORD_VERSION, "files": digests}
     replace_file(folder / RECORD, json.dumps(record, indent=1).encode())
     return edited

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from nbformat.sign import NotebookNotary
 
 from wirebook.errors import WirebookError
 from wirebook.publishing.layout import packaged_book, replace_file
@@ -49,6 +50,16 @@ def write_notebook(path: Path, notebook: NotebookNode) -> None:
             }
     text = nbformat.writes(notebook)  # type: ignore[no-untyped-call]
     replace_file(path, f"{text}\n".encode())
+
+
+def trust_packaged_lessons() -> None:
+    """JupyterLab strips styles and drawings from the stored outputs of a notebook that it does not trust.
+
+    A signature covers a notebook's content, so this vouches only for exact copies of what we shipped.
+    """
+    notary = NotebookNotary()  # type: ignore[no-untyped-call]
+    for path in (packaged_book() / "lessons").glob("*.ipynb"):
+        notary.sign(read_notebook(path))  # type: ignore[no-untyped-call]
 
 
 def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
