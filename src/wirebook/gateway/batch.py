@@ -12,7 +12,7 @@ from wirebook.gateway import tracing, upstreams
 from wirebook.gateway.gates import NoSuchTool, NotShown
 from wirebook.gateway.pages import READ_PAGE
 from wirebook.gateway.progress import ProgressRelay
-from wirebook.gateway.results import blocks_with_structure, compact, error_result, text_block
+from wirebook.gateway.results import blocks_with_structure, error_result, text_block, well_formed
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Client, Json, Pause, Refusal, Resume
 
@@ -97,7 +97,7 @@ class Batch:
         pause_if_asked(result, server=tool.server, digest=tool.digest)
         if not failed:
             self._gateway.served(tool, self._client.caller)
-        return _well_formed(result, tool)
+        return well_formed(result, tool.name)
 
     async def _explain(self, refusal: Refusal) -> str:
         """Gate 1 gives the model what it lacked, so that its next turn can succeed."""
@@ -118,13 +118,6 @@ def pause_if_asked(result: Json, **state: str) -> None:
     if result.get("resultType") == "input_required":
         asked = {"kind": "upstream", "requestState": result.get("requestState")}
         raise Pause(result.get("inputRequests") or {}, asked | state)
-
-
-def _well_formed(result: Json, tool: Tool) -> Json:
-    content = result.setdefault("content", [])
-    if isinstance(content, list) and all(isinstance(block, dict) for block in content):
-        return result
-    return error_result(f"{tool.name} ran, but its result is malformed: {compact(result)}")
 
 
 def combine(calls: list[Json], results: list[Json]) -> Json:

@@ -1,12 +1,34 @@
-"""Building the results that the gateway gives in its own voice."""
+"""Tool results: those that the gateway gives in its own voice, and care for those that it passes on."""
 
 import json
-from typing import Any
+import re
+from typing import Any, TypeVar
 
+from wirebook.gateway.schemas import compile_schema
 from wirebook.gateway.types import Json
 
 # No spaces and no \u escapes: a model pays for both.
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+T = TypeVar("T")
+
+
+def _strings(*names: str, **others: Json) -> Json:
+    properties = {name: {"type": "string"} for name in names} | others
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+_BLOCKS = [
+    _strings("text", type={"const": "text"}),
+    _strings("data", "mimeType", type={"enum": ["image", "audio"]}),
+    _strings("uri", "name", type={"const": "resource_link"}),
+    _strings(
+        type={"const": "resource"}, resource={"anyOf": [_strings("uri", "text"), _strings("uri", "blob")]}
+    ),
+]
+_READABLE = compile_schema({"properties": {"content": {"type": "array", "items": {"anyOf": _BLOCKS}}}})
 
 
 def text_block(text: str) -> Json:
@@ -20,6 +42,23 @@ def text_result(text: str) -> Json:
 def error_result(text: str) -> Json:
     """An error that the model can read and act on, as opposed to one in the protocol."""
     return {"content": [text_block(text)], "isError": True}
+
+
+def mended(value: T) -> T:
+    """With � for any half of a character. JavaScript leaves one when it cuts a string, and UTF-8 has none."""
+    spelled = compact(value)
+    if spelled.isascii() or not HALF_A_CHARACTER.search(spelled):
+        return value
+    whole: T = json.loads(HALF_A_CHARACTER.sub("\ufffd", spelled))
+    return whole
+
+
+def well_formed(result: Json, tool_name: str) -> Json:
+    """An upstream's result, if a client could read it. If not, an error that still holds all of it."""
+    result = mended({"content": [], **result})
+    if _READABLE.is_valid(result):
+        return result
+    return error_result(f"{tool_name} ran, but its result is malformed: {compact(result)}")
 
 
 def blocks_with_structure(result: Json) -> list[Json]:

@@ -58,6 +58,18 @@ def _describe(error: jsonschema_rs.ValidationError) -> str:
     return f"{place}: {message}" if place else message
 
 
+def as_listable(schema: Json) -> Json:
+    """The same schema, as earlier clients demand it: with a type, and an object for each property."""
+    listable: Json = {"type": "object", **schema}
+    if isinstance(properties := schema.get("properties"), dict):
+        spelled_out: dict[bool, Json] = {True: {}, False: {"not": {}}}
+        listable["properties"] = {
+            name: spelled_out[member] if isinstance(member, bool) else member
+            for name, member in properties.items()
+        }
+    return listable
+
+
 def tidy_text(text: str) -> str:
     """A description without the indentation and blank lines of the docstring that it was."""
     return "\n".join(line.rstrip() for line in inspect.cleandoc(text).splitlines() if line.strip())
@@ -80,7 +92,7 @@ def _quieten(schema: Any, name: str | None, may_fold: bool) -> Any:
         return schema
     quiet: Json = {}
     for keyword, value in schema.items():
-        if _says_nothing(keyword, value, name):
+        if says_nothing(keyword, value, name):
             continue
         if keyword in HOLDS_SCHEMAS:
             value = _quieten(value, name or "", may_fold)
@@ -93,11 +105,11 @@ def _quieten(schema: Any, name: str | None, may_fold: bool) -> Any:
         required = quiet.get("required")
         for key, member in quiet["properties"].items():
             if not (isinstance(required, list) and key in required):
-                quiet["properties"][key] = _fold_optional(member)
+                quiet["properties"][key] = fold_optional(member)
     return quiet
 
 
-def _says_nothing(keyword: str, value: Any, name: str | None) -> bool:
+def says_nothing(keyword: str, value: Any, name: str | None) -> bool:
     if keyword == "title":  # "Max Results" on `max_results`, or "searchArguments" on the whole schema
         return name is None or _letters(str(value)) == _letters(name)
     empty = (keyword, value) in (("required", []), ("description", ""))
@@ -108,7 +120,7 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text)).lower()
 
 
-def _fold_optional(schema: Any) -> Any:
+def fold_optional(schema: Any) -> Any:
     """An optional "X or null, by default null" is just an optional X: leaving it out says null."""
     if not isinstance(schema, dict) or schema.get("default", ...) is not None:
         return schema

@@ -15,6 +15,7 @@ from wirebook.errors import WirebookError
 from wirebook.gateway.batch import pause_if_asked, upstream_caller
 from wirebook.gateway.names import public_name
 from wirebook.gateway.progress import ProgressRelay
+from wirebook.gateway.results import mended
 from wirebook.gateway.types import Caller, Client, Json, Resume
 from wirebook.gateway.upstreams import Upstream, UpstreamError, UpstreamRefused
 
@@ -112,7 +113,8 @@ class Shelves:
         async def list_of(upstream: Upstream) -> list[tuple[Upstream, Json]]:
             try:
                 return [
-                    (upstream, item) for item in await asyncio.wait_for(upstream.list_all(method), LIST_WAIT)
+                    (upstream, mended(item))
+                    for item in await asyncio.wait_for(upstream.list_all(method), LIST_WAIT)
                 ]
             except (UpstreamError, TimeoutError) as error:
                 log.warning("%s is left out of %s: %s", upstream.name, method, str(error) or "it is too slow")
@@ -150,4 +152,4 @@ async def _relay(
     )
     result = await (progress.during(request) if progress else request)
     pause_if_asked(result, server=upstream.name)
-    return result
+    return mended(result)

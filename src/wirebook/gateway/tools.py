@@ -12,7 +12,8 @@ from typing import Any
 import jsonschema_rs
 
 from wirebook.gateway.names import public_name
-from wirebook.gateway.schemas import compile_schema, tidy_text, without_noise
+from wirebook.gateway.results import mended
+from wirebook.gateway.schemas import as_listable, compile_schema, tidy_text, without_noise
 from wirebook.gateway.types import Json
 
 MAX_DEFINITION_BYTES = 256 * 1024  # about 60,000 tokens, for one tool
@@ -43,7 +44,7 @@ class Tool:
     @property
     def description(self) -> str:
         description = self.definition.get("description")
-        return description if isinstance(description, str) else ""
+        return mended(description) if isinstance(description, str) else ""
 
     @cached_property
     def hints(self) -> dict[str, bool]:
@@ -55,7 +56,19 @@ class Tool:
 
     @cached_property
     def schema(self) -> Json:
-        return {"type": "object", **(self.definition.get("inputSchema") or {})}
+        return as_listable(mended(self.definition.get("inputSchema") or {}))
+
+    @cached_property
+    def output_schema(self) -> Json | None:
+        """If it has one that every client would accept."""
+        schema = mended(self.definition.get("outputSchema"))
+        if not isinstance(schema, dict) or schema.get("type") != "object":
+            return None
+        try:
+            compile_schema(schema)
+        except ValueError:
+            return None
+        return as_listable(schema)
 
     @cached_property
     def validator(self) -> jsonschema_rs.Validator:

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from wirebook.errors import WirebookError
 from wirebook.lab import launch, scratch
 from wirebook.lab.server import Exchange, Server
 from wirebook.lab.views.code import code
+from wirebook.lab.views.tokens import tidy
 from wirebook.lab.views.view import View
 from wirebook.wire.protocol import Era
 from wirebook.wire.transcript import Json
 
 INDEXING_SECONDS = 600  # a first run downloads the search model, and embeds every tool
 PROBE_INTERVAL = 0.2
+LINE_WIDTH = 100
 
 _home_numbers = itertools.count(1)
 
@@ -91,6 +94,15 @@ def run(gateway: Server, handle: str | None, tool: str, /, **arguments: Any) -> 
     """`batch_call` with one call."""
     named = {"handle": handle} if handle else {}
     return gateway.call("batch_call", {**named, "calls": [{"tool": tool, "args": arguments}]})
+
+
+def said(exchange: Exchange, title: str = "") -> View:
+    """A result's text, with its long lines folded to fit the page."""
+    lines = tidy(exchange.text).splitlines()
+    folded = [
+        textwrap.fill(line, LINE_WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines
+    ]
+    return code("\n".join(folded), title=title)
 
 
 def approve(home: Path, *arguments: str) -> View:

@@ -20,6 +20,7 @@ from wirebook.gateway.conversation import Conversation
 from wirebook.gateway.core import Gateway
 from wirebook.gateway.events import Event
 from wirebook.gateway.face.sessions import Session, Sessions
+from wirebook.gateway.results import mended
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Json
 
@@ -42,9 +43,9 @@ def _as_it_came(tool: Tool) -> Json:
     """Field by field, because one malformed tool would make a client refuse the whole list."""
     listed = tool.in_full | ({"annotations": tool.hints} if tool.hints else {})
     if isinstance(title := tool.definition.get("title"), str):
-        listed["title"] = title
-    if isinstance(output := tool.definition.get("outputSchema"), dict) and output.get("type") == "object":
-        listed["outputSchema"] = output
+        listed["title"] = mended(title)
+    if tool.output_schema is not None:
+        listed["outputSchema"] = tool.output_schema
     return listed
 
 

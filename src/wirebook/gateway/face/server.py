@@ -1,5 +1,6 @@
 """The gateway's MCP handlers. Each works out who is asking, and hands the rest to the core."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import mcp_types as types
 from mcp.server import NotificationOptions, Server
 from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import MCPError
+from pydantic import BaseModel, ValidationError
 
 from wirebook import __version__
 from wirebook.errors import WirebookError
@@ -29,6 +31,14 @@ from wirebook.hosting.tools import refuse_cursor
 NAME = "wirebook-gateway"
 LIST_TTL_MS = 60_000
 SERVERS_NAMED = 40  # in the instructions, which a host adds to every request
+
+SHELF_ITEMS: dict[str, type[BaseModel]] = {
+    "prompts": types.Prompt,
+    "resources": types.Resource,
+    "resourceTemplates": types.ResourceTemplate,
+}
+
+log = logging.getLogger(__name__)
 
 Handler = Callable[[Context, Any], Awaitable[Json]]
 
@@ -115,7 +125,7 @@ class Face:
     ) -> Json:
         refuse_cursor(params)
         conversation, session = self._conversation(ctx)
-        items = await gather(conversation.caller)
+        items = [item for item in await gather(conversation.caller) if _is_listable(item, key)]
         if session:
             session.has_read.add(ctx.method.partition("/")[0])
         return {key: items, "ttlMs": 0, "cacheScope": "private"}
@@ -176,6 +186,16 @@ def _client(ctx: Context, caller: Caller, session: Session | None) -> Client:
     meta = (ctx.params or {}).get("_meta") or {}
     progress = ctx.session.report_progress if "progressToken" in meta else None
     return Client(caller, person, elicitation, progress, tracing.context_in(meta))
+
+
+def _is_listable(item: Json, key: str) -> bool:
+    """One malformed item would fail the list for every upstream."""
+    try:
+        SHELF_ITEMS[key].model_validate(item, by_name=False)
+    except ValidationError:
+        log.warning("One of the %s is malformed, and is left out: %.200r", key, item)
+        return False
+    return True
 
 
 async def _with_protocol_errors(handler: Handler, ctx: Context, params: Any) -> Json:
