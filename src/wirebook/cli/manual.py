@@ -79,9 +79,9 @@ def _spelling(action: argparse.Action) -> str:
     """As it is typed: `--port N`, `[DIR]`, `WORD...`."""
     choices = "{" + ",".join(map(str, action.choices)) + "}" if action.choices else None
     value = action.metavar or choices or action.dest.upper()
-    value = " ".join(value) if isinstance(value, tuple) else value
+    value = " ".join(value) if isinstance(value, tuple) else value.removesuffix("...")
     forms: dict[int | str | None, str] = {0: "", "?": "[{}]", "*": "[{}...]", "+": "{}...", "...": "{}..."}
-    typed = f"{', '.join(action.option_strings)} {forms.get(action.nargs, '{}').format(value.removesuffix('...'))}"
+    typed = f"{', '.join(action.option_strings)} {forms.get(action.nargs, '{}').format(value)}"
     return typed.strip().replace("|", r"\|")
 
 

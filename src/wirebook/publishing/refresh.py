@@ -34,6 +34,8 @@ def main() -> int:
     except (WirebookError, OSError) as error:
         print(f"Not stored. {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     return 0
 
 
