@@ -5,7 +5,7 @@ A retry repeats one request to the provider and nothing else, so it can never ru
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -64,6 +64,7 @@ class Provider:
             remember_secret(key)
             headers["Authorization"] = f"Bearer {key}"
         self._http = httpx2.AsyncClient(headers=headers, timeout=TIMEOUT)
+        self.on_request: Callable[[Json], None] | None = None  # sees each as it is sent, but not a retry
         self._tools_without_reasoning: set[str] = set()  # models that have said that they need this
 
     @classmethod
@@ -101,6 +102,8 @@ class Provider:
     async def complete(self, request: Json, listener: Listener = ignore) -> Reply:
         """Send one request. The listener gets the reply's text: as it arrives, if the request streams."""
         request = self._prepare(request)
+        if self.on_request:
+            self.on_request(request)
         waits = list(RETRY_WAITS)
         while True:
             spoken: list[Text] = []

@@ -40,7 +40,6 @@ class PrefixCache:
 
 
 def _shared_length(one: "array[int]", other: "array[int]") -> int:
-    for position, (ours, theirs) in enumerate(zip(one, other, strict=False)):
-        if ours != theirs:
-            return position
-    return min(len(one), len(other))
+    """By halving, since a request may have half a million tokens."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect.bisect(lengths, False, key=lambda length: one[:length] != other[:length])

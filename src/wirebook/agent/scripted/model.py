@@ -30,7 +30,10 @@ class Exchange:
 class ScriptedModel:
     """Serves inside a `with` block, on a thread of its own. `url` is its base URL."""
 
-    def __init__(self, scripts: Iterable[Script] = (), cache: PrefixCache | None = None) -> None:
+    def __init__(
+        self, scripts: Iterable[Script] = (), cache: PrefixCache | None = None, keep: int | None = None
+    ) -> None:
+        self.keep = keep  # how many of the latest exchanges to hold on to; by default all
         self.scripts = list(scripts)  # of two with the same prompt, the later plays
         self.cache = cache or PrefixCache()
         self.exchanges: list[Exchange] = []
@@ -53,6 +56,8 @@ class ScriptedModel:
             usage = Usage(len(tokens), self.cache.read(tokens), counting.count(message))
             exchange = Exchange(request, message, usage)
             self.exchanges.append(exchange)
+            if self.keep:
+                del self.exchanges[: -self.keep]
         return exchange
 
     def _play(self, request: Json) -> Json:

@@ -5,6 +5,7 @@ tool, and when it must search it uses the task's words, never the tool's name.
 """
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from wirebook.agent import chat_format
 from wirebook.agent.events import Json
 
 SEARCH, BATCH = "request_tools", "batch_call"
+PEER_SEARCH, PEER_CALL = "search_tools", "call_tool"  # FastMCP's pair, which the benchmark plays too
 MAX_SEARCHES = 2  # for one step; then the task has failed
 SECOND_TRY_LIMIT = 10  # having missed once, it asks to see more
 GAVE_UP = "I could not find a tool for this."
@@ -52,7 +54,7 @@ def read_progress(messages: list[Json]) -> Progress:
         called |= {call.id: call.name for call in chat_format.calls_of(message)}
         if message["role"] == "user":
             progress.results, progress.searches = [], 0
-        elif message["role"] == "tool" and called.get(message["tool_call_id"]) == SEARCH:
+        elif message["role"] == "tool" and called.get(message["tool_call_id"]) in (SEARCH, PEER_SEARCH):
             progress.searches += 1
             _note_found(progress, chat_format.text_of(message))
         elif message["role"] == "tool":
@@ -65,7 +67,10 @@ def _note_found(progress: Progress, text: str) -> None:
     try:
         answer = json.loads(text)
     except ValueError:
-        return  # the search was refused, in words
+        # FastMCP can answer in Markdown, with a heading for each tool. Any other words are a refusal.
+        answer = [{"name": name} for name in re.findall(r"^### (\S+)$", text, re.MULTILINE)]
+    if isinstance(answer, list):
+        answer = {"tools": answer}
     progress.found += [tool["name"] for tool in answer.get("tools", [])]
     progress.handle = answer.get("handle", progress.handle)
 
@@ -84,7 +89,14 @@ def next_move(script: Script, request: Json) -> str | tuple[str, Json]:
         return name, args
     if BATCH in offered and (name := _among(progress.found, step.tool)):
         return BATCH, handle | {"calls": [{"tool": name, "args": args}]}
-    if SEARCH not in offered or progress.searches >= MAX_SEARCHES:
+    if PEER_CALL in offered and (name := _among(progress.found, step.tool.replace("__", "_"))):
+        return PEER_CALL, {"name": name, "arguments": args}
+    if progress.searches >= MAX_SEARCHES:
+        return GAVE_UP
+    if PEER_SEARCH in offered:  # it has no limit to raise, so a second try needs other words, or is not made
+        tries = list(dict.fromkeys([step.words or script.prompt, script.prompt]))[progress.searches :]
+        return (PEER_SEARCH, {"query": tries[0]}) if tries else GAVE_UP
+    if SEARCH not in offered:
         return GAVE_UP
     wider = {"limit": SECOND_TRY_LIMIT} if progress.searches else {}
     return SEARCH, {"query": step.words or script.prompt} | wider | handle
