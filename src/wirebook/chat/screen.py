@@ -11,7 +11,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.message import Message
 from textual.widgets import Markdown, Static
-from textual.widgets.markdown import MarkdownStream
 from textual.worker import Worker
 
 from wirebook.agent import chat_format
@@ -21,7 +20,7 @@ from wirebook.chat.commands import is_command, run_command
 from wirebook.chat.questions import Prompt
 from wirebook.chat.session import History, Session, warnings_to
 from wirebook.chat.setup import run_wizard
-from wirebook.chat.widgets import Composer, Line, QuestionCard
+from wirebook.chat.widgets import Composer, Line, QuestionCard, Reply
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, load_config
 
@@ -76,7 +75,7 @@ class ChatApp(App[str]):
         self._tokens = Static(id="tokens", markup=False)
         self._work: Worker[None] | None = None
         self._unsent: list[str] = []  # sent during a turn, and waiting for it to end
-        self._reply: MarkdownStream | None = None
+        self._reply: Reply | None = None
         self._card: QuestionCard | None = None
 
     def compose(self) -> ComposeResult:
@@ -92,7 +91,7 @@ class ChatApp(App[str]):
             if message["role"] == "user":
                 self._say(text, "user")
             elif message["role"] == "assistant" and text:
-                self.conversation.mount(Markdown(wording.safe(text), open_links=False))
+                self.conversation.mount(Reply(text))
         self._show_status()
         self.set_interval(STATUS_EVERY, self._show_status)
 
@@ -164,15 +163,14 @@ class ChatApp(App[str]):
                 self._say(line, "error" if isinstance(event, ToolResult) and event.is_error else "note")
         elif event.text:
             if self._reply is None:
-                markdown = Markdown(open_links=False)
-                await self.conversation.mount(markdown)
-                self._reply = Markdown.get_stream(markdown)
-            await self._reply.write(wording.safe(event.text))
+                self._reply = Reply()
+                await self.conversation.mount(self._reply)
+            self._reply.write(event.text)
 
     async def _end_reply(self) -> None:
         reply, self._reply = self._reply, None
         if reply is not None:
-            await reply.stop()
+            await reply.draw()
 
     async def _read(self, prompt: Prompt) -> str:
         """Put a question in the conversation. A draft is set aside, and never taken for the answer."""
@@ -202,5 +200,8 @@ class ChatApp(App[str]):
         servers = f"{states.count('ready')}/{len(states)} servers"
         doing = "Waiting for you" if self._card else "Working (Esc interrupts)" if self.busy else servers
         queued = f", {len(self._unsent)} to follow" if self._unsent else ""
-        self._activity.update(wording.safe(f"{doing}{queued} · {self.session.model}"))
-        self._tokens.update(wording.tokens(self.session.history.usage))
+        activity = wording.safe(f"{doing}{queued} · {self.session.model}")
+        tokens = wording.tokens(self.session.history.usage)
+        for label, text in ((self._activity, activity), (self._tokens, tokens)):
+            if label.content != text:  # an update lays out the whole conversation again
+                label.update(text)

@@ -6,10 +6,12 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 from textual.message import Message
-from textual.widgets import Button, Static, TextArea
+from textual.widgets import Button, Markdown, Static, TextArea
 
 from wirebook.chat.questions import Prompt
 from wirebook.chat.wording import safe
+
+REDRAW_EVERY = 0.08  # seconds. Smooth to the eye; a redraw for each word would fall behind a fast model
 
 
 class Line(Static):
@@ -17,6 +19,24 @@ class Line(Static):
 
     def __init__(self, text: str, kind: str) -> None:
         super().__init__(safe(text), markup=False, classes=kind)
+
+
+class Reply(Markdown):
+    """The model's words, drawn as they arrive."""
+
+    def __init__(self, text: str | None = None) -> None:
+        super().__init__(text and safe(text), open_links=False)
+        self._undrawn: list[str] = []
+
+    def write(self, text: str) -> None:
+        if not self._undrawn:
+            self.set_timer(REDRAW_EVERY, self.draw)
+        self._undrawn.append(text)
+
+    async def draw(self) -> None:
+        text, self._undrawn = "".join(self._undrawn), []
+        if text and self.is_attached:
+            await self.append(safe(text))
 
 
 class Composer(TextArea):
