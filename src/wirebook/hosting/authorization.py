@@ -92,8 +92,9 @@ class Authorization:
         if self._scopes:
             fields["scope"] = " ".join(self._scopes)
         header = "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items())
-        return _refusal(status, error or "unauthorized", reason, {"WWW-Authenticate": header})
+        return _refusal(status, error, reason, {"WWW-Authenticate": header})
 
 
-def _refusal(status: int, error: str, reason: str, headers: dict[str, str] | None = None) -> Response:
-    return JSONResponse({"error": error, "error_description": reason}, status, headers)
+def _refusal(status: int, error: str | None, reason: str, headers: dict[str, str] | None = None) -> Response:
+    body = {"error": error, "error_description": reason} if error else {"message": reason}
+    return JSONResponse(body, status, headers)

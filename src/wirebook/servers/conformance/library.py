@@ -7,7 +7,7 @@ from typing import Any
 import mcp_types as types
 from mcp.shared.exceptions import MCPError
 
-from wirebook.hosting.asking import require_forms
+from wirebook.hosting.asking import is_modern, require_forms
 from wirebook.hosting.callers import Context
 from wirebook.hosting.tools import refuse_cursor
 from wirebook.servers.conformance.content import IMAGE, PIXEL, embedded
@@ -78,7 +78,7 @@ async def get_prompt(ctx: Context, params: types.GetPromptRequestParams) -> Any:
             return _prompt(embedded(given["resourceUri"], "A resource inside a prompt."), "Sum that up.")
         case "test_prompt_with_image":
             return _prompt(IMAGE, "Describe that picture.")
-        case "test_input_required_result_prompt":
+        case "test_input_required_result_prompt" if is_modern(ctx):
             if answer := responses(ctx).get("user_context"):
                 return _prompt(f"Bear this in mind: {json.dumps(answer.get('content'))}")
             require_forms(ctx)
