@@ -21,6 +21,12 @@ def program_folder():
     return Path(initdb).resolve().parent
 
 
+def new_database(url, name):
+    """Make an empty database on the server at `url`, and return its own URL."""
+    subprocess.run([program_folder() / "createdb", f"--maintenance-db={url}", name], check=True, timeout=120)
+    return f"{url.rpartition('/')[0]}/{name}"
+
+
 @contextmanager
 def running_postgres():
     """Yields its URL. PostgreSQL refuses to run as root, so root runs it as `nobody`."""

@@ -21,7 +21,7 @@ import pytest
 import yaml
 
 from tests.interop.node import NODE_MODULES, program
-from tests.interop.postgres import free_port, running_postgres
+from tests.interop.postgres import free_port, new_database, running_postgres
 from tests.scaffold.projects import Scaffold
 from wirebook.scaffold.catalog import all_parts, options
 from wirebook.scaffold.render import render
@@ -122,7 +122,9 @@ def test_a_stack_installs_passes_its_checks_and_runs(bench, stack):
         "PORT": str(free_port()),
         "HOST": "127.0.0.1",
     }
-    env["DATABASE_URL"] = env["TEST_DATABASE_URL"] if stack.database == "postgres" else "sqlite:///notes.db"
+    env["DATABASE_URL"] = "sqlite:///notes.db"
+    if stack.database == "postgres":
+        env["DATABASE_URL"] = new_database(env["TEST_DATABASE_URL"], label(stack))
     use = {"typer": use_command_line, "mcp-server": use_mcp_server}.get(stack.app, use_web_app)
     text = f"a note in {label(stack)}"
     assert text in use([str(root / ".venv/bin" / NAME)], root, env, stack, text)
