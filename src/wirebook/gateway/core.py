@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
@@ -94,9 +95,13 @@ class Gateway:
         self, query: str, limit: int | None = DEFAULT_LIMIT, caller: Caller = LOCAL
     ) -> list[Tool]:
         """The best tools for a query. With no limit, as many as the ranking is unsure between."""
+        return [tool for tool, _ in await self.rank(query, limit, caller)]
+
+    async def rank(self, query: str, limit: int | None, caller: Caller) -> list[tuple[Tool, float]]:
+        """`search`, with each tool's score."""
         await self.catch_up()
         if (named := self.catalog.get(query.strip())) is not None:
-            return [named] if self.may_show(named, caller) else []
+            return [(named, math.inf)] if self.may_show(named, caller) else []
 
         def tool_of(found: search.Tool) -> Tool | None:
             return self.catalog.of_server(found.server).get(found.name)
@@ -110,9 +115,9 @@ class Gateway:
         )
         hits = results.shortlist if limit is None else results.hits
         # Asked again, because the catalog may have changed while the search ran in its thread.
-        tools = [tool for hit in hits if (tool := tool_of(hit.tool)) and self.may_show(tool, caller)]
-        self._finds.note(caller, query, tools)
-        return tools
+        found = [(tool, hit.score) for hit in hits if (tool := tool_of(hit.tool)) and allow(hit.tool)]
+        self._finds.note(caller, query, [tool for tool, _ in found])
+        return found
 
     def served(self, tool: Tool, caller: Caller) -> None:
         """A call has succeeded, so the search that found its tool was right."""

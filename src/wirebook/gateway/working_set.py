@@ -39,9 +39,9 @@ class WorkingSet:
         self.add([name], asked=True)
         return True
 
-    def keep(self, count: int) -> list[str]:
+    def keep(self, count: int, sparing: Sequence[str] = ()) -> list[str]:
         """Evict all but the `count` highest in rank. Returns the names that left, in that order."""
-        lowest_first = sorted(self._ranks, key=self._ranks.__getitem__)
+        lowest_first = sorted(self._ranks, key=lambda name: (name in sparing, self._ranks[name]))
         evicted = lowest_first[: max(0, len(lowest_first) - count)]
         for name in evicted:
             del self._ranks[name]

@@ -1,6 +1,7 @@
 """A gateway that demands tokens, in front of an upstream that demands its own, from the same issuer."""
 
 import sys
+import time
 from contextlib import ExitStack
 
 import httpx2
@@ -10,7 +11,7 @@ from tests.hosting.processes import on_http
 from wirebook.servers.issuer.signing_in import sign_in
 from wirebook.wire.children import Child
 
-TOKEN_SECONDS = 4
+TOKEN_SECONDS = 3
 
 
 def log_in(name):
@@ -43,12 +44,13 @@ def test_the_upstream_is_reached_by_the_operators_login_and_never_by_a_callers(h
 
         log_in("team")
         eventually(lambda: echo() == "hi")
-        # A token issued after the login outlives the login's. So once it has expired, that one has too.
-        later = sign_in(issuer, url)["access_token"]
-        eventually(lambda: "The token has expired" in echo(later))
-        assert echo() == "hi"
+        callers = sign_in(issuer, url)["access_token"]
+        time.sleep(TOKEN_SECONDS)
+        assert "The token has expired" in echo(callers)
+        eventually(lambda: echo() == "hi")  # the login's has expired too, and is refreshed
 
         httpx2.post(f"{issuer}/revoke-all", trust_env=False).raise_for_status()
+        time.sleep(TOKEN_SECONDS)
         eventually(lambda: "Log in again: wirebook login team" in echo())
         log_in("team")
         eventually(lambda: echo() == "hi")
