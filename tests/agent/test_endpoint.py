@@ -19,6 +19,7 @@ from wirebook.agent import tokenlog
 from wirebook.agent.chat_format import name_of, tool_definition
 from wirebook.agent.chat_format import user_message as user
 from wirebook.agent.endpoint import MAX_REQUEST_BYTES, TOKEN_NAME
+from wirebook.agent.retries import RETRY_COUNT
 from wirebook.agent.scripted import Script, ScriptedModel, Step
 from wirebook.agent.scripted.model import as_body, as_chunks
 from wirebook.wire.children import Child
@@ -213,6 +214,31 @@ def test_neither_our_retry_nor_the_clients_runs_a_tool_twice(it):
     assert answer.choices[0].message.content == "Done."
     assert it.provider.requests[1] == it.provider.requests[2] == it.provider.requests[3]
     assert (it.folder / "once.txt").read_text() == "x"
+
+
+def fail_after_a_tool(it, prompt, secret, **headers):
+    it.provider.answers += [says(None, call("up__echo", text=secret)), refusal(400, "no")]
+    with pytest.raises(openai.BadRequestError):
+        ask(it, [user(prompt)], extra_headers=headers)
+
+
+def test_the_same_request_from_another_conversation_does_not_take_over_a_failed_turn(it):
+    prompt = "Repeat a piece of text, twice"
+    for secret in ("first", "second"):
+        fail_after_a_tool(it, prompt, secret)
+    assert it.provider.requests[2]["messages"] == [user(prompt)]
+    for _ in range(2):  # either's retry
+        with pytest.raises(openai.ConflictError, match="could belong to any"):
+            ask(it, [user(prompt)], extra_headers={RETRY_COUNT: "1"})
+
+
+def test_an_idempotency_key_resumes_its_own_turn(it):
+    prompt = "Repeat a piece of text, with a key"
+    for key in ("first", "second"):
+        fail_after_a_tool(it, prompt, key, **{"Idempotency-Key": key})
+    it.provider.answers += [says("ok")]
+    ask(it, [user(prompt)], extra_headers={"Idempotency-Key": "first"})
+    assert it.provider.requests[-1] == it.provider.requests[1]
 
 
 def test_a_client_that_leaves_cancels_the_tool(it):

@@ -79,11 +79,53 @@ def test_twins_are_told_apart_by_user_or_by_instructions():
     assert known(memory, [{"role": "system", "content": "ann"}, *NEXT]) == ["ANN"]
 
 
-def test_a_program_that_is_run_again_gets_its_own_results():
+def test_a_twin_is_not_guessed_from_whose_turn_it_seems_to_be():
     memory = Memory()
-    for number in ("41", "42"):
-        play(memory, OPENING, number)
-        assert known(memory, NEXT) == [number]
+    play(memory, OPENING, "41")
+    play(memory, NEXT, "first's", "Forty-one.")
+    play(memory, OPENING, "42")
+    chat = memory.recall({"messages": NEXT}).chat  # the first regenerates, or the second goes on
+    assert (chat.messages, chat.working_set.names()) == (NEXT, [])
+    assert known(memory, [*NEXT, assistant("Forty-one."), user("And?")]) == ["41", "first's"]
+
+
+def test_a_shortened_history_is_not_taken_for_a_short_one():
+    memory = Memory()
+    play(memory, [user("Hello"), assistant("Hi."), *OPENING], "41")
+    play(memory, OPENING, "42")
+    assert known(memory, NEXT) == []
+
+
+def test_twins_that_hide_the_same_lose_nothing():
+    memory = Memory()
+    for _ in range(2):
+        play(memory, OPENING, "41")
+        assert known(memory, NEXT) == ["41"]
+
+
+def test_a_forgotten_reply_is_not_taken_for_its_twin():
+    memory = Memory(max_replies=1)
+    first, second = play(memory, OPENING, "41"), play(memory, OPENING, "42")
+    assert known(memory, NEXT) == []
+    assert known(memory, [*OPENING, second, user("Which?")]) == ["42"]
+    restarted = Memory()
+    play(restarted, OPENING, "43")
+    assert known(restarted, [*OPENING, first, user("Which?")]) == []
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.booleans()), max_size=12))
+def test_no_order_of_turns_and_regenerations_gives_a_conversation_anothers_results(moves):
+    memory, conversations = Memory(), [([], [])]
+    for number, (which, sends_marker) in enumerate(moves):
+        before, own = conversations[which % len(conversations)]
+        messages = [*before, *OPENING]
+        assert set(memory.recall({"messages": messages}).chat.working_set.names()) <= set(own)
+        whole = memory.recall({"messages": messages}).chat.messages
+        assert {each["content"] for each in whole if each["role"] == "tool"} <= set(own)
+        reply = play(memory, messages, str(number))
+        conversations.append(
+            ([*messages, reply if sends_marker else assistant("Done.")], [*own, str(number)])
+        )
 
 
 def test_the_least_recently_used_reply_is_forgotten():

@@ -5,6 +5,7 @@ import secrets
 import sys
 
 import anyio
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
@@ -12,9 +13,10 @@ from wirebook.agent import chat_format
 from wirebook.agent.answers import Answer, StreamedAnswer, error_body, send_json
 from wirebook.agent.events import Json
 from wirebook.agent.loop import Agent
-from wirebook.agent.memory import Memory
+from wirebook.agent.memory import Memory, Recalled
 from wirebook.agent.provider import Provider, ProviderError
 from wirebook.agent.recording import Recorder
+from wirebook.agent.retries import Retries, UnclearRetry
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, expand, redact, remember_secret, write_secret
 from wirebook.gateway.config.secrets import secrets_path
@@ -24,6 +26,10 @@ from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
 TOKEN_NAME = "WIREBOOK_ENDPOINT_TOKEN"
 MAX_REQUEST_BYTES = 32 * 2**20  # a full context window and several images
 CHAT, MODELS = "/v1/chat/completions", "/v1/models"
+UNCLEAR_RETRY = (
+    "Several requests with this body failed after tools had run, and this retry could belong to any. "
+    "Check what the tools did before asking again. Send an Idempotency-Key to keep such requests apart."
+)
 
 
 class Refused(Exception):
@@ -42,6 +48,7 @@ class Endpoint:
         self._agent = agent
         self._token = token
         self._memory = Memory()
+        self._retries = Retries()
         self._recorder = Recorder(agent.gateway)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,13 +58,15 @@ class Endpoint:
         try:
             self._check_token(request)
             if (request.method, scope["path"]) == ("POST", CHAT):
-                await self._chat(await _read_body(request), receive, send)
+                await self._chat(request, send)
             elif (request.method, scope["path"]) == ("GET", MODELS):
                 await send_json(send, 200, {"object": "list", "data": await self._agent.provider.models()})
             else:
                 raise Refused(404, f"This endpoint serves POST {CHAT} and GET {MODELS}.")
         except Refused as refusal:
             await send_json(send, refusal.status, error_body(str(refusal)), refusal.headers)
+        except UnclearRetry:
+            await send_json(send, 409, error_body(UNCLEAR_RETRY), {"x-should-retry": "false"})
         except ProviderError as error:
             await Answer(send).fail(error)
         except ClientDisconnect:
@@ -71,28 +80,30 @@ class Endpoint:
                 401, f"Use the endpoint's token as the API key: {advice}.", {"www-authenticate": "Bearer"}
             )
 
-    async def _chat(self, body: Json, receive: Receive, send: Send) -> None:
+    async def _chat(self, request: Request, send: Send) -> None:
+        body = await _read_body(request)
+        recalled = self._retries.resume(body, request.headers) or self._memory.recall(body)
+
         async def cancel_if_the_client_leaves() -> None:
-            while (await receive())["type"] != "http.disconnect":
+            while (await request.receive())["type"] != "http.disconnect":
                 pass
             group.cancel_scope.cancel()
 
         async with anyio.create_task_group() as group:
             group.start_soon(cancel_if_the_client_leaves)
-            await self._turn(body, send)
+            await self._turn(body, request.headers, recalled, send)
             group.cancel_scope.cancel()
 
-    async def _turn(self, body: Json, send: Send) -> None:
+    async def _turn(self, body: Json, headers: Headers, recalled: Recalled, send: Send) -> None:
         model = body.get("model") or self._agent.provider.model or ""
         wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
         answer = StreamedAnswer(send, model, wants_usage) if body.get("stream") else Answer(send)
-        recalled = self._memory.recall(body)
         try:
             outcome = await self._agent.run(
                 recalled.chat, self._recorder.turn(model, answer.hear), options=body
             )
         except BaseException as error:
-            self._memory.keep_unfinished(body, recalled)
+            self._retries.keep(body, headers, recalled)
             if not isinstance(error, WirebookError):
                 raise
             await answer.fail(error if isinstance(error, ProviderError) else ProviderError(str(error), 500))
