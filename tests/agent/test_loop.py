@@ -10,7 +10,7 @@ from tests.agent.mocks import WAIT, Mock, call, refusal, says
 from tests.gateway.faulty_upstream import entry
 from wirebook.agent import chat_format, counting
 from wirebook.agent.events import Injected, Text, ToolCall, ToolResult, Usage
-from wirebook.agent.injection import CARRIED_OVER
+from wirebook.agent.injection import CARRIED_OVER, inject
 from wirebook.agent.loop import INTERRUPTED, NOT_RUN, Agent, Chat
 from wirebook.agent.presets import CUSTOM, PRESETS
 from wirebook.agent.provider import Provider, ProviderError
@@ -102,9 +102,29 @@ async def test_eight_tools_are_carried_and_a_used_one_outlasts_guesses(gateway):
     later = [tool.name for tool in gateway.tools()[:12]]  # a tool's name finds just that tool
     chat = Chat()
     with ScriptedModel([Script("up__pid", [Step("up__pid")])]) as model:
-        for prompt in ["up__pid", *later]:
+        for prompt in ["up__pid", *later, "Thanks!"]:
             await turn(gateway, model, prompt, chat)
-    assert names(model.exchanges[-1].request) == [*META, "up__pid", *later[-CARRIED_OVER:]]
+    assert names(model.exchanges[-1].request) == [*META, "up__pid", *later[1 - CARRIED_OVER :]]
+
+
+async def test_a_list_is_never_longer_than_can_be_carried_and_never_reordered(gateway):
+    await gateway.ready(WAIT)
+    talk, lists = gateway.conversation(), []
+    for tool in gateway.tools()[:40]:  # neighbours, whose matches overlap
+        await inject(talk, tool.bare_name.replace("_", " "), is_first_turn=not lists)
+        lists.append(talk.working_set.names())
+    assert max(map(len, lists)) == CARRIED_OVER
+    for before, after in pairwise(lists):
+        kept = [name for name in before if name in after]
+        assert after[: len(kept)] == kept
+
+
+@pytest.mark.parametrize("prompt", ["and the other one?", "try again", "great, that works", "tell me more"])
+async def test_a_vague_follow_up_leaves_the_list_alone(gateway, prompt):
+    await gateway.ready(WAIT)
+    assert await gateway.search(prompt)
+    assert not await inject(gateway.conversation(), prompt, is_first_turn=False)
+    assert await inject(gateway.conversation(), "and the weather?", is_first_turn=False)
 
 
 async def test_injection_saves_nineteen_tokens_in_twenty_on_the_whole_catalog(gateway):

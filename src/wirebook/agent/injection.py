@@ -4,16 +4,31 @@ Tools come first in a prompt, and a provider's cache matches an exact prefix. So
 means paying in full for the whole conversation again. Hence the rules:
 
 1. Inject only the matches that are close to the best: one when the ranking is sure, more when not.
-2. Change the list only when the best match is missing. A runner-up is not worth the cache.
-3. When it changes, new tools go at the end, and up to 8 earlier ones stay, by the working set's rules.
+2. Change the list only when the best match is missing, and plainly meant. Neither a runner-up nor
+   a stray match for "and the other one?" is worth the cache.
+3. When it changes, new tools go at the end, and earlier ones stay by the working set's rules. The
+   list holds 8 at most, since a turn that changes nothing carries all of it.
 """
 
 from wirebook.agent import chat_format
 from wirebook.agent.events import Json
 from wirebook.agent.presets import Preset
 from wirebook.gateway.conversation import Conversation
+from wirebook.gateway.tools import Tool
+from wirebook.search.words import terms
 
 CARRIED_OVER = 8
+FIRM_SCORE = 0.4  # vague follow-ups drew up to 0.39 from the book's catalog
+# Words that steer a conversation, and say nothing of the tool that it needs.
+SMALL_TALK = frozenset(
+    terms(
+        """
+        again ahead all another both continue else explain fine first go good great hello hi last mind more
+        much never next nice no not now ok okay one other perfect rest result right same say second show
+        sure tell thanks too try well works wrong yes
+        """
+    )
+)
 
 
 async def inject(talk: Conversation, prompt: str, is_first_turn: bool) -> bool:
@@ -21,15 +36,26 @@ async def inject(talk: Conversation, prompt: str, is_first_turn: bool) -> bool:
     gateway, working_set = talk.gateway, talk.working_set
     if gateway.config.inject_all_tools or not gateway.config.semantic_prompt_injection or not prompt.strip():
         return False
-    shortlist = await gateway.search(prompt, limit=None, caller=talk.caller)
-    missing = [tool for tool in shortlist if tool.name not in working_set and not gateway.is_pinned(tool)]
-    # On the first turn there is no cache to lose.
-    if not missing or not (is_first_turn or missing[0] is shortlist[0]):
+    ranked = await gateway.rank(prompt, limit=None, caller=talk.caller)
+    wanted = [tool.name for tool, _ in ranked if not gateway.is_pinned(tool)]
+    missing = [name for name in wanted if name not in working_set]
+    if not missing:
         return False
-    working_set.keep(CARRIED_OVER)
-    working_set.add([tool.name for tool in shortlist if not gateway.is_pinned(tool)], asked=False)
-    gateway.events.emit("inject", tools=[tool.name for tool in missing])
+    best, score = ranked[0]
+    # On the first turn there is no cache to lose.
+    if not is_first_turn and not (best.name in missing and is_meant(prompt, best, score)):
+        return False
+    working_set.keep(CARRIED_OVER - len(missing), sparing=wanted)
+    working_set.add(wanted, asked=False)
+    gateway.events.emit("inject", tools=missing)
     return True
+
+
+def is_meant(prompt: str, tool: Tool, score: float) -> bool:
+    """Some tool is nearest to any words. It must also be close, or share one that matters."""
+    words = set(terms(prompt)) - SMALL_TALK
+    is_close = bool(words) and score >= FIRM_SCORE
+    return is_close or not words.isdisjoint(terms(f"{tool.name} {tool.description}"))
 
 
 async def tools_for_turn(
