@@ -123,7 +123,7 @@ FILE_TASKS = [
                 _newest,
             )
         ],
-        says=r"^(?!.*(web|auth)\.log.*queue).*queue\.log",  # a bare list of all three is no answer
+        says=r"^(?!.*auth\.log\s+queue\.log\s+web).*queue\.log",  # the bare listing is no answer
     ),
     Task(
         "missing-file",

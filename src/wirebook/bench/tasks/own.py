@@ -1,0 +1,38 @@
+"""What your own configuration would send for your own prompts. It lists tools, and calls none."""
+
+import asyncio
+import dataclasses
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from wirebook.agent import chat_format, counting
+from wirebook.agent.events import Json
+from wirebook.agent.injection import tools_for_turn
+from wirebook.agent.presets import CUSTOM
+from wirebook.bench.scratch import scratch_home
+from wirebook.bench.tasks.playing import MODES, ready_gateway
+from wirebook.gateway.config import Config, load_config
+
+
+def first_requests(config: str | Path, prompts: Sequence[str]) -> list[Json]:
+    """For each prompt, the tokens of the first request in each mode, and the tools that were injected."""
+    # Without its shared store, so that the run leaves nothing there.
+    settings = dataclasses.replace(load_config(Path(config).expanduser()), state_store=None)
+    with scratch_home(), ThreadPoolExecutor(1) as thread:  # a notebook's own thread already has a loop
+        return thread.submit(asyncio.run, _first_requests(settings, prompts)).result()
+
+
+async def _first_requests(config: Config, prompts: Sequence[str]) -> list[Json]:
+    rows: list[Json] = [{"prompt": prompt} for prompt in prompts]
+    async with ready_gateway(config) as gateway:
+        for mode in MODES:
+            await gateway.enter(mode)
+            for row in rows:
+                talk = gateway.conversation()
+                tools = await tools_for_turn(talk, row["prompt"], None, CUSTOM)
+                messages = [chat_format.user_message(row["prompt"])]
+                row[mode] = counting.count_request({"tools": tools, "messages": messages})
+                if mode == "inject":
+                    row["injected"] = ", ".join(talk.working_set.names())
+    return [{key: row[key] for key in ("prompt", *MODES, "injected")} for row in rows]
