@@ -11,6 +11,8 @@ import pytest
 from tests.search.samples import PATIENCE, ids, tool
 from wirebook.search import Catalog
 from wirebook.search.model import load_model
+from wirebook.search.queries import plain as plain_query
+from wirebook.search.ranking import NOTHING_FITS, floor_for
 from wirebook.search.scratch import catalog_of
 from wirebook.servers.services import TOOLS
 
@@ -103,3 +105,33 @@ def test_an_unknown_model_names_the_setting():
     with Catalog(model="no/such-model", report=lambda line: None) as catalog:
         assert catalog.wait(PATIENCE)
         assert "no/such-model" in catalog.problem and "embeddingModel" in catalog.problem
+
+
+def test_a_file_that_is_named_brings_a_tool_to_read_it(catalog):
+    assert "disk/read_file" in shortlist(catalog, "who are the owners listed in team.yaml?")
+
+
+def test_the_server_last_used_settles_only_a_request_that_is_unclear(catalog):
+    vague, plain = "who is it for?", "refund a payment"
+    assert ids(catalog.search("close it as done", near="helpdesk"))[0].startswith("helpdesk/")
+    assert ids(catalog.search("close it as done", near="todo"))[0].startswith("todo/")
+    assert ids(catalog.search(plain, near="weather")) == ids(catalog.search(plain))
+    assert bool(catalog.search(vague, near="weather").hits) == bool(catalog.search(vague).hits)
+
+
+def test_the_floor_is_lower_for_a_small_catalog_and_never_vanishes():
+    assert 0.15 < floor_for(1) < floor_for(26) < floor_for(320) == floor_for(32_000) == NOTHING_FITS
+
+
+@pytest.mark.parametrize(
+    ("typed", "searched"),
+    [
+        ("write to bo+x@mail.example.org.", "write to email address."),
+        ("post in #ops-eu or the #dev channel", "post in chat channel or the chat channel"),
+        ("paint issue #12 #ffcc00", "paint issue #12 #ffcc00"),
+        ("e-mail my to-do list, read-only", "email my todo list, read-only"),
+        ("open app.toml", "open toml file"),
+    ],
+)
+def test_addresses_become_their_kinds(typed, searched):
+    assert plain_query(typed) == searched

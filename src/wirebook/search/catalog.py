@@ -89,8 +89,12 @@ class Catalog:
         servers: Collection[str] | None = None,
         allow: Callable[[Tool], bool] | None = None,
         user: str = "",
+        near: str | None = None,
     ) -> Results:
-        """The best tools among those that `servers` and `allow` admit. Never waits for the model."""
+        """The best tools among those that `servers` and `allow` admit. Never waits for the model.
+
+        `near` is the server that the conversation last used, if it has used one.
+        """
         from wirebook.search.ranking import Ranker
 
         def admitted(tool: Tool) -> bool:
@@ -102,7 +106,7 @@ class Catalog:
         if index is None:
             return Results([], pending)
         ranker = Ranker(index, model, admitted, partial(self._usage.lifts, model, user))
-        return Results(ranker.rank(query, limit), pending)
+        return Results(ranker.rank(query, limit, near), pending)
 
     def record_use(self, query: str, tool_id: str, user: str = "") -> None:
         """Learn that this tool served this query, so that it ranks higher for the user's like queries."""

@@ -25,10 +25,12 @@ class Index:
         self.tools = tools
         self._terms: dict[Tool, FieldTerms] = {}
         self._named: defaultdict[str, list[int]] = defaultdict(list)
+        self._of_server: defaultdict[str, list[int]] = defaultdict(list)
         known = earlier._terms if earlier else {}
         for row, tool in enumerate(tools):
             self._terms[tool] = known.get(tool) or field_terms(fields(tool))
             self._named[tool.name].append(row)
+            self._of_server[tool.server].append(row)
         self.lexical = LexicalIndex([self._terms[tool] for tool in tools])
         self.embedded = np.zeros(len(tools), dtype=bool)
         self.vectors: Vectors | None = None
@@ -42,6 +44,9 @@ class Index:
             server, bare = name[: joint.start()], name[joint.end(1) :]
             rows += [row for row in self._named.get(bare, []) if self.tools[row].server == server]
         return rows
+
+    def rows_of(self, server: str) -> list[int]:
+        return self._of_server.get(server, [])
 
     def cosines(self, vector: Vectors, otherwise: Vectors) -> Vectors:
         """How near each tool is to the vector. A tool that has none yet gets its score from `otherwise`."""

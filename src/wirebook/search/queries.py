@@ -11,9 +11,12 @@ MAX_CLAUSES = 4  # each costs a pass over the catalog
 
 URL = re.compile(r"\b\w+://\S*[\w/]")
 PATH = re.compile(r"""(?<![^\s"'`(])(?:~|\.{1,2}|[A-Za-z]:)?[/\\][\w./\\~-]*[\w/\\]""")
-FILE_NAME = re.compile(
-    r"(?<![\w-])[\w-]+\.(?:csv|docx?|html|jpe?g|json|md|mp[34]|pdf|png|pptx|py|txt|xlsx?)\b"
-)
+DOCUMENTS = "csv|docx?|html|jpe?g|json|md|mp[34]|pdf|png|pptx|py|txt|xlsx?"
+WORKING_FILES = "bak|cfg|conf|ini|log|sql|tmp|toml|xml|ya?ml|zip"
+FILE_NAME = re.compile(rf"(?<![\w-])[\w-]+\.(?:{DOCUMENTS}|{WORKING_FILES})\b")
+EMAIL_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+\.[\w.-]*\w")
+CHANNEL = re.compile(r"(?<!\S)#(?![0-9a-f]{6}\b)[a-z][\w-]+(?: channel)?")  # not a colour, and not issue #12
+HYPHENATED = re.compile(r"\b([a-z]{1,2})-([a-z]+)\b", re.IGNORECASE)  # to-do and e-mail are one word each
 EXTENSION = re.compile(r"\.([A-Za-z]\w{0,4})$")
 CLAUSE_BREAK = re.compile(r"(?<=[.?!;]) | \+ |,? (?:and then|and also|and|then|also) ", re.IGNORECASE)
 
@@ -23,6 +26,7 @@ IMPLIED_STEPS = {
     "write file": re.compile(
         r"\b(?:creat|draft|export|generat|report|sav|stor|writ)\w*\b[^.?!]*\b(?:file|folder)\b", re.IGNORECASE
     ),
+    "read file": re.compile(r"\b(?:csv|html|json|md|py|txt|cfg|conf|ini|log|sql|toml|xml|ya?ml) file\b"),
     "get current time": re.compile(
         r"\b(?:today|tonight|tomorrow|yesterday|(?:last|next|this) (?:week|weekend|month|year|\w+day))\b",
         re.IGNORECASE,
@@ -34,7 +38,9 @@ def plain(query: str) -> str:
     """The query with each address replaced by its kind: `~/tax/2026.pdf` is about a PDF, not about tax."""
     if len(query) > 2 * END_CHARACTERS:
         query = f"{query[:END_CHARACTERS]} {query[-END_CHARACTERS:]}"
-    return FILE_NAME.sub(kind_of_path, PATH.sub(kind_of_path, URL.sub("url", clean(query))))
+    text = FILE_NAME.sub(kind_of_path, PATH.sub(kind_of_path, URL.sub("url", clean(query))))
+    text = CHANNEL.sub("chat channel", EMAIL_ADDRESS.sub("email address", text))
+    return HYPHENATED.sub(r"\1\2", text)
 
 
 def kind_of_path(path: re.Match[str]) -> str:
