@@ -1,15 +1,13 @@
 import signal
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anyio
 import httpx2
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from starlette.responses import PlainTextResponse
 
+from tests.hosting.collector import collecting
 from tests.hosting.processes import SERVE, WAIT, call, connect, on_http
 from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
 from wirebook.hosting.options import MAX_MESSAGE_BYTES
@@ -80,33 +78,14 @@ async def test_another_app_can_be_guarded_served_and_cancelled():
 
 @pytest.fixture
 def collector():
-    """An OTLP endpoint that keeps the spans that it is sent."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = ExportTraceServiceRequest.FromString(
-                self.rfile.read(int(self.headers["Content-Length"]))
-            )
-            for resource in request.resource_spans:
-                server.spans += [span for scope in resource.scope_spans for span in scope.spans]
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.spans = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+    with collecting() as collector:
+        yield collector
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send a child SIGTERM")
 def test_a_stop_finishes_calls_ends_streams_and_sends_the_last_spans(home, collector):
-    env = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
-        "NO_PROXY": "127.0.0.1",
-    }
     trace_id = "0af7651916cd43dd8448eb211c80319c"
-    with on_http("conformance", home=home, env=env) as server, connect(server.url) as client:
+    with on_http("conformance", home=home, env=collector.env) as server, connect(server.url) as client:
         call(client, "greet", {"name": "Ada"}, _meta={"traceparent": f"00-{trace_id}-b7ad6b7169203331-01"})
         stream = client.begin("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
         stream.wait_for("notifications/subscriptions/acknowledged")
@@ -118,7 +97,7 @@ def test_a_stop_finishes_calls_ends_streams_and_sends_the_last_spans(home, colle
         assert server.process.wait(WAIT) == 0
         assert stream.wait_until(lambda: stream.ended)
     assert server.stderr.splitlines()[1:] == []  # no timeout was reached, and nothing raised
-    assert [span.name for span in collector.spans if span.trace_id.hex() == trace_id] == ["tools/call greet"]
+    assert [span.name for _, span in collector.trace(trace_id)] == ["tools/call greet"]
 
 
 def test_stdio_imports_nothing_that_it_does_not_use():

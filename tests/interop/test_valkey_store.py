@@ -1,11 +1,23 @@
 """The store's contract on a real Valkey, and what a server does when that goes away."""
 
+import asyncio
+import socket
 from contextlib import contextmanager
 
 import httpx2
 import pytest
 
-from tests.hosting.processes import WAIT, call, confirm, connect, free_port, on_http, open_confirmation
+from tests.hosting.processes import (
+    WAIT,
+    call,
+    confirm,
+    connect,
+    eventually,
+    free_port,
+    on_http,
+    on_stdio,
+    open_confirmation,
+)
 from tests.hosting.store_contract import StoreContract
 from tests.interop.node import program
 from wirebook.hosting.store import StoreUnavailable, open_store
@@ -67,3 +79,60 @@ def test_replicas_share_confirmations_and_refuse_them_while_the_store_is_down(tm
 
         with valkey(tmp_path, port):
             assert confirm(second, open_confirmation(first)).text == "hello"
+
+
+@pytest.mark.anyio
+async def test_in_a_crowd_each_gets_their_own_answer_whatever_the_others_do(tmp_path):
+    with valkey(tmp_path, free_port()) as address:
+        store = open_store(address)
+        await store.put("space", "words", "no number")
+        await asyncio.gather(*(store.put("space", str(number), number) for number in range(3000)))
+        crowd = [asyncio.create_task(store.get("space", str(number))) for number in range(3000)]
+        odd = asyncio.gather(
+            store.count("space", "words"), store.get("space", "\ud800"), return_exceptions=True
+        )
+        for leaver in crowd[:10]:  # some before their command is sent, and some after
+            await asyncio.sleep(0)
+            leaver.cancel()
+        assert await asyncio.gather(*crowd[10:]) == list(range(10, 3000))
+        refused, absent = await odd
+        assert isinstance(refused, StoreUnavailable) and absent is None
+        await store.aclose()
+
+
+@pytest.mark.anyio
+async def test_a_store_that_never_answers_is_given_up_on_by_everyone():
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        store = open_store(f"valkey://127.0.0.1:{mute.getsockname()[1]}")
+        first = asyncio.create_task(store.get("space", "key"))
+        await asyncio.sleep(0.1)
+        outcomes = await asyncio.gather(first, store.take("space", "key"), return_exceptions=True)
+        assert list(map(type, outcomes)) == [StoreUnavailable, StoreUnavailable]
+        await store.aclose()
+
+
+def test_a_task_is_answered_through_one_replica_and_outlives_the_other(tmp_path):
+    capabilities = {"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}
+    with valkey(tmp_path, free_port()) as address:
+        here, there = (
+            on_stdio(
+                "conformance",
+                home=tmp_path / name,
+                env={"WIREBOOK_STORE": address},
+                capabilities=capabilities,
+            )
+            for name in ("here", "there")
+        )
+
+        def once(status):
+            task = there.request("tasks/get", ticket).result
+            return task["status"] == status and task
+
+        with there:
+            with here:
+                ticket = {"taskId": call(here, "confirm_delete", {"filename": "a"}).result["taskId"]}
+                questions = eventually(lambda: once("input_required"))["inputRequests"]
+                answers = {key: {"action": "accept", "content": {"confirm": True}} for key in questions}
+                there.request("tasks/update", ticket | {"inputResponses": answers})
+                finished = eventually(lambda: once("completed"))
+            assert once("completed")["result"] == finished["result"]
