@@ -95,6 +95,10 @@ class Conversation:
     async def take_up(self, handle: str | None) -> None:
         """Find the working set that a handle names. Here the set is already in hand."""
 
+    async def find(self, query: str, limit: int | None) -> list[Tool]:
+        """The search behind `request_tools`. A face that knows more of the conversation can use that."""
+        return await self.gateway.search(query, limit, self.caller)
+
     async def remember(self, names: list[str]) -> None:
         self.working_set.add(names, asked=True)
 
@@ -153,7 +157,7 @@ class Conversation:
         pending = [
             name for name in await gateway.pending() if gateway.rules.permits_server(self.caller, name)
         ]
-        tools = await gateway.search(query, limit and min(int(limit), CAPACITY), self.caller)
+        tools = await self.find(query, limit and min(int(limit), CAPACITY))
         answer = await self.show(tools)
         if pending:
             answer["pending"] = pending

@@ -92,9 +92,12 @@ class Gateway:
         return tool.name in self.catalog.pinned
 
     async def search(
-        self, query: str, limit: int | None = DEFAULT_LIMIT, caller: Caller = LOCAL
+        self, query: str, limit: int | None = DEFAULT_LIMIT, caller: Caller = LOCAL, near: str | None = None
     ) -> list[Tool]:
-        """The best tools for a query. With no limit, as many as the ranking is unsure between."""
+        """The best tools for a query. With no limit, as many as the ranking is unsure between.
+
+        `near` is the server that the conversation last used.
+        """
         return [tool for tool, _ in await self.rank(query, limit, caller)]
 
     async def rank(self, query: str, limit: int | None, caller: Caller) -> list[tuple[Tool, float]]:
@@ -111,7 +114,7 @@ class Gateway:
             return tool is not None and self.may_show(tool, caller)
 
         results = await asyncio.to_thread(
-            self.index.search, query, limit or DEFAULT_LIMIT, allow=allow, user=caller.id
+            self.index.search, query, limit or DEFAULT_LIMIT, allow=allow, user=caller.id, near=near
         )
         hits = results.shortlist if limit is None else results.hits
         # Asked again, because the catalog may have changed while the search ran in its thread.
