@@ -14,6 +14,7 @@ CONFIRM = [Call("confirm_echo", {"message": text}, {"confirm": "CONFIRM"}) for t
 CALLS_BY_TOPIC = {"asking": CONFIRM, "calls": [ECHO, HEALTH], "tasks": [ECHO]}
 CALLS_BY_LIE = {
     "inputs-validated": [INVALID],
+    "input-errors-explained": [INVALID],
     "no-side-effects": [ECHO],
     "notification-shape": [ECHO],
     "param-headers-match": [ECHO],

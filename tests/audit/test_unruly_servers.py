@@ -132,7 +132,11 @@ def test_a_servers_text_stays_text_in_every_format():
 @given(st.integers(0, 10**6))
 def test_no_shape_of_answer_makes_the_auditor_crash(seed):
     try:
-        report = audit(unruly("mangle", seed), calls=[Call("tool_0")], skip=["inputs-validated"])
+        report = audit(
+            unruly("mangle", seed),
+            calls=[Call("tool_0")],
+            skip=["inputs-validated", "input-errors-explained"],
+        )
     except CannotAudit:
         return
     assert json.loads(formats.as_json(report))["exitCode"] == 1

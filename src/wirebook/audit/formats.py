@@ -28,6 +28,10 @@ def _wrap(label: str, text: str) -> str:
     return f"  {label:<8}" + "\n          ".join(part for parts in lines for part in parts)
 
 
+def _brief(line: str) -> str:
+    return shorten(line.replace('"io.modelcontextprotocol/', '"…/'), BRIEF_LINE)
+
+
 def heading(report: Report) -> str:
     eras = " and ".join(f"{version} ({era})" for era, version in report.versions.items())
     transport = "HTTP" if report.transport == "http" else "stdio"
@@ -51,7 +55,7 @@ def explain(outcome: Outcome, *, verbose: bool = True, colour: bool = False) -> 
     for finding in distinct(outcome):
         yield _wrap("Seen", finding.detail)
         for line in finding.exchange:
-            yield "          " + _paint(line if verbose else shorten(line, BRIEF_LINE), "dim", colour)
+            yield "          " + _paint(line if verbose else _brief(line), "dim", colour)
         yield from (_wrap("Also", other) for other in finding.more)
     yield _wrap("Fix", f"{outcome.requirement.fix} (Chapter {outcome.requirement.chapter})")
 

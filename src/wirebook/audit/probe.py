@@ -24,6 +24,7 @@ MAX_MISHAPS = 5  # deaths and silences before we give up
 START_TIMEOUTS = 2  # a process's first answer may take this many times the usual wait
 AUDIT_TIMEOUTS = 12  # and a whole era this many
 LATER_SILENCE = 0.3  # once a server has hung, we wait only this share of the usual time
+MAX_ERRAND_BYTES = 256 * 1024  # a longer list is not fetched dozens of times just to get an answer
 DENIED = (401, 403, 429)  # statuses that are about the caller, not about the request
 FORMS: Json = {"elicitation": {"form": {}}}
 
@@ -97,7 +98,9 @@ class Probe:
 
     def fence(self) -> Asked:
         """A round trip. By its end the server has read whatever we sent before it."""
-        return self.ask(self.harmless)
+        asked = self.ask(self.harmless)
+        need(asked.ok, f"even a plain {self.harmless} got {asked.outcome}")
+        return asked
 
     def ready(self, connection: Connection | None = None) -> Connection:
         if time.monotonic() > self._deadline:
@@ -157,7 +160,12 @@ class Probe:
     @property
     def harmless(self) -> str:
         """A list is the better test, since many servers give `server/discover` a path of its own."""
-        if self.lists.get("tools/list") and self.lists["tools/list"].served:
+        tools = self.lists.get("tools/list")
+        if (
+            tools
+            and tools.served
+            and sum(len(frame.raw) for frame in tools.pages[0].frames) < MAX_ERRAND_BYTES
+        ):
             return "tools/list"
         return "server/discover" if self.era == "modern" else "ping"
 

@@ -80,12 +80,11 @@ def subschemas(schema: Any) -> Iterator[tuple[Json, bool]]:
         if not isinstance(node, dict):
             continue
         yield node, direct and node is not schema
-        for keyword in _NAMED_SUBSCHEMAS:
-            pending += [
-                (each, direct and keyword == "properties") for each in mapping(node.get(keyword)).values()
-            ]
-        for keyword in _OTHER_SUBSCHEMAS:
-            pending += [(each, False) for each in array(node.get(keyword)) or [node.get(keyword)]]
+        for keyword, value in node.items():
+            if keyword in _NAMED_SUBSCHEMAS:
+                pending += [(each, direct and keyword == "properties") for each in mapping(value).values()]
+            elif keyword in _OTHER_SUBSCHEMAS:
+                pending += [(each, False) for each in array(value) or [value]]
 
 
 def dangling_references(schema: Json) -> Iterator[str]:

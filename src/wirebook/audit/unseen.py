@@ -152,6 +152,11 @@ UNSEEN = (
         BROWSER,
     ),
     Unseen(
+        f"{ELICITATION}#error-handling",
+        "A declined or cancelled form is handled.",
+        "What counts as handling is the tool's own affair. `decline-handled` warns of an internal error.",
+    ),
+    Unseen(
         f"{ELICITATION}#safe-url-handling",
         "A URL holds no personal data, and is not signed in beforehand.",
         JUDGEMENT,

@@ -133,7 +133,8 @@ def missing_capability_named(probe: Probe) -> Faults:
             yield Fault(f"error -32021 came with HTTP {asked.status}", asked)
 
 
-@must("client/elicitation#error-handling", 7, era="modern")
+# To cope is a MUST, but an internal error is a strong sign of not coping, and no proof.
+@should("client/elicitation#error-handling", 7, era="modern")
 def decline_handled(probe: Probe) -> Faults:
     """The server copes with a user who declines its form.
 

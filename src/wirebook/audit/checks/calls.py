@@ -10,7 +10,7 @@ from wirebook.audit.names import INTERNAL_ERROR
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.survey import definition_of
-from wirebook.audit.values import is_number, objects, quote
+from wirebook.audit.values import is_number, mapping, objects, quote
 from wirebook.wire.transcript import Frame, Json
 
 NAME_A_TOOL = "name a tool with --call"
@@ -36,6 +36,16 @@ def _finished(probe: Probe) -> list[Asked]:
 
 def _succeeded(probe: Probe) -> list[Asked]:
     return [asked for asked in _finished(probe) if not asked.find("result", "isError")]
+
+
+def _invalid_calls(probe: Probe) -> list[tuple[Asked, str]]:
+    """We never make up invalid arguments: a server that does not validate would run the tool with them."""
+    found = []
+    for asked in named_calls(probe):
+        schema = mapping(definition_of(probe, asked.param("name")).get("inputSchema"))
+        if breach := schemas.violation(schema, asked.param("arguments"), probe.target.timeout):
+            found.append((asked, breach))
+    return some(found, "name a call with invalid arguments")
 
 
 @must("server/tools#tool-result", 3, Stage.REVIEW)
@@ -91,16 +101,19 @@ def inputs_validated(probe: Probe) -> Faults:
 
     Fix: Validate the arguments against the schema, and answer with `isError` and what is wrong.
     """
-    # We never make up arguments: a server that fails this check would run the tool with them.
-    breaches = []
-    for asked in named_calls(probe):
-        schema = definition_of(probe, asked.param("name")).get("inputSchema")
-        if isinstance(schema, dict):
-            breaches.append(
-                (asked, schemas.violation(schema, asked.param("arguments"), probe.target.timeout))
-            )
-    for asked, breach in some((each for each in breaches if each[1]), "name a call with invalid arguments"):
-        if asked.code == INTERNAL_ERROR or (asked.complete and not asked.find("result", "isError")):
+    for asked, breach in _invalid_calls(probe):
+        if asked.complete and not asked.find("result", "isError"):
+            yield Fault(f"invalid arguments ({breach}) got {asked.outcome}", asked)
+
+
+@should("server/tools#error-handling", 3)
+def input_errors_explained(probe: Probe) -> Faults:
+    """Invalid arguments get an answer that a model can learn from, not an internal error.
+
+    Fix: Check the arguments before you use them, and answer with `isError` and what is wrong.
+    """
+    for asked, breach in _invalid_calls(probe):
+        if asked.code == INTERNAL_ERROR:
             yield Fault(f"invalid arguments ({breach}) got {asked.outcome}", asked)
 
 

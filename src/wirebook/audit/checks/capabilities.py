@@ -6,39 +6,55 @@ from wirebook.audit.checks.versions import opening
 from wirebook.audit.listing import CORE_LISTS, KINDS
 from wirebook.audit.names import METHOD_NOT_FOUND, NO_SUCH_URI
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, Stage, must, need, some
+from wirebook.audit.rules import Fault, Faults, Stage, must, should, some
 from wirebook.audit.survey import entries
 from wirebook.audit.values import mapping, quote
 
 TOOLS = "server/tools#capabilities"
 OTHER_METHODS = {
-    "completion/complete": "completions",
-    "resources/read": "resources",
-    "prompts/get": "prompts",
+    "tools/call": ("tools",),
+    "resources/read": ("resources",),
+    "prompts/get": ("prompts",),
+    "completion/complete": ("completions",),
+    "logging/setLevel": ("logging",),
+    "resources/subscribe": ("resources", "subscribe"),
 }
 
 
 @must(TOOLS, 10)
 def claimed_is_served(probe: Probe) -> Faults:
-    """Each capability that the server declares has its methods.
+    """A server that declares `tools`, `resources` or `prompts` answers the request for that list.
 
     Fix: Implement the method, or take the capability out. An empty list is a fine answer.
     """
     claims = opening(probe)
-    lists = [method for method in CORE_LISTS if probe.claims(*KINDS[method].capability)]
-    others = [method for method, capability in OTHER_METHODS.items() if probe.claims(capability)]
-    need(lists or others, "the server declares no capability that has a method")
-    for method in lists:
-        if (listing := probe.lists.get(method)) and (last := listing.pages[-1]).error:
+    claimed = (
+        method for method in CORE_LISTS if method in probe.lists and probe.claims(*KINDS[method].capability)
+    )
+    for method in some(claimed, "the server declares no list"):
+        if (last := probe.lists[method].pages[-1]).error:
             declared = KINDS[method].capability[0]
             yield Fault(f"`{declared}` is declared, yet {method} got {last.outcome}", claims, last)
-    for asked in probe.asked(*others) if others else []:
+
+
+# The spec has a MUST for the three lists only.
+@should("server/utilities/completion#error-handling", 10)
+def other_claims_served(probe: Probe) -> Faults:
+    """The other methods of a declared capability are there too: -32601 means "not supported".
+
+    Fix: Implement the method, or take the claim out.
+    """
+    if probe.era == "legacy" and probe.claims("logging"):
+        probe.ask("logging/setLevel", {"level": "info"})
+    if probe.era == "legacy" and probe.claims("resources", "subscribe"):
+        probe.ask("resources/subscribe", {"uri": NO_SUCH_URI})
+    promised = (asked for asked in probe.asked(*OTHER_METHODS) if probe.claims(*OTHER_METHODS[asked.method]))
+    for asked in some(promised, "no such method was declared and tried"):
         if asked.code == METHOD_NOT_FOUND:
-            declared = OTHER_METHODS[asked.method]
-            yield Fault(f"`{declared}` is declared, yet {asked.method} got {asked.outcome}", claims, asked)
-    for asked in probe.calls:
-        if asked.code == METHOD_NOT_FOUND:
-            yield Fault(f"{quote(asked.param('name'))} is listed, yet its call got {asked.outcome}", asked)
+            claim = ".".join(OTHER_METHODS[asked.method])
+            yield Fault(
+                f"`{claim}` is declared, yet {asked.method} got {asked.outcome}", opening(probe), asked
+            )
 
 
 @must(TOOLS, 10)
@@ -74,24 +90,6 @@ def extension_names(probe: Probe) -> Faults:
     for name in some(mapping(probe.claim("extensions")), "the server declares no extension"):
         if "/" not in name or not is_meta_key(name):
             yield Fault(f"{quote(name)} is no valid name for an extension", opening(probe))
-
-
-@must("basic/lifecycle#operation", 2, era="legacy")
-def legacy_claims_served(probe: Probe) -> Faults:
-    """In a session, `logging` comes with `logging/setLevel`, and `subscribe` with `resources/subscribe`.
-
-    Fix: Implement the method, or take the claim out.
-    """
-    trials = [
-        (("logging",), "logging/setLevel", {"level": "info"}),
-        (("resources", "subscribe"), "resources/subscribe", {"uri": NO_SUCH_URI}),
-    ]
-    claimed = some((trial for trial in trials if probe.claims(*trial[0])), "the server declares neither")
-    for claim, method, params in claimed:
-        if (asked := probe.ask(method, params)).code == METHOD_NOT_FOUND:
-            yield Fault(
-                f"`{'.'.join(claim)}` is declared, yet {method} got {asked.outcome}", opening(probe), asked
-            )
 
 
 @must("basic/lifecycle#operation", 2, Stage.REVIEW, era="legacy")

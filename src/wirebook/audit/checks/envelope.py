@@ -76,6 +76,7 @@ def meta_keys(probe: Probe) -> Faults:
 
     Fix: Name keys like `com.example/my-key`, and give `serverInfo` a name and a version.
     """
+    need(probe.connection.version >= "2025-06-18", "this revision has no rules for `_meta`")
     shape = shapes.record(**{protocol.SERVER_INFO: shapes.IMPLEMENTATION})
     for frame, holder in some(_meta_holders(probe), "no message had a `_meta`"):
         meta = mapping(holder["_meta"])

@@ -93,6 +93,7 @@ def any_id(probe: Probe) -> Faults:
 
     Fix: Copy the id without converting it, and test whether it is present, not whether it is truthy.
     """
+    probe.fence()
     for request_id in ("audit-é-☃", "424242", 2**53 - 1, 0):
         message = {**probe.message(), "id": request_id}
         connection = probe.ready()

@@ -6,7 +6,7 @@ from wirebook.audit.checks.calls import named_calls, repeat
 from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.names import NO_SUCH_NAME, NO_SUCH_URI
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, must, need, some
+from wirebook.audit.rules import Fault, Faults, must, some
 from wirebook.wire.link import Headers
 from wirebook.wire.protocol import HEADER_MISMATCH, MODERN_VERSION, PROTOCOL_VERSION, UNSUPPORTED_VERSION
 from wirebook.wire.transcript import Json
@@ -143,7 +143,7 @@ def header_case(probe: Probe) -> Faults:
 
     Fix: Look headers up through your framework, or lower their names first.
     """
-    need(probe.fence().ok, "the server refuses the usual spelling too")
+    probe.fence()
     for spell in (str.lower, str.upper):
         headers = {spell("MCP-Protocol-Version"): MODERN_VERSION, spell("Mcp-Method"): probe.harmless}
         if not (asked := probe.bend(probe.message(), headers)).ok:

@@ -62,6 +62,12 @@ def inputs_validated(turn: Turn) -> None:
         turn.params["arguments"] = {"message": str(turn.params.get("arguments", {}).get("message"))}
 
 
+def input_errors_explained(turn: Turn) -> Steps:
+    yield
+    if turn.result.get("isError"):
+        turn.refuse(-32603, "AttributeError")
+
+
 def progress_increases(turn: Turn) -> Steps:
     yield
     _report_progress(turn, turn.meta.get("progressToken"), 50, 20)

@@ -151,10 +151,9 @@ def extension_names(turn: Turn) -> Steps:
     turn.capabilities.setdefault("extensions", {})["turbo"] = {}
 
 
-def legacy_claims_served(turn: Turn) -> Steps:
+def other_claims_served(turn: Turn) -> Steps:
     yield
-    if turn.on("initialize"):
-        _declare(turn, "logging")
+    _declare(turn, "completions")
 
 
 def negotiated_requests_only(turn: Turn) -> Steps:
