@@ -98,9 +98,11 @@ class Gateway:
 
         `near` is the server that the conversation last used.
         """
-        return [tool for tool, _ in await self.rank(query, limit, caller)]
+        return [tool for tool, _ in await self.rank(query, limit, caller, near)]
 
-    async def rank(self, query: str, limit: int | None, caller: Caller) -> list[tuple[Tool, float]]:
+    async def rank(
+        self, query: str, limit: int | None, caller: Caller, near: str | None = None
+    ) -> list[tuple[Tool, float]]:
         """`search`, with each tool's score."""
         await self.catch_up()
         if (named := self.catalog.get(query.strip())) is not None:
