@@ -51,7 +51,7 @@ def summary(frame: Frame) -> str:
         words = f"{frame.method} {subject}"
     elif frame.find("error", "code") is not None:
         words = f"{status} error {frame.find('error', 'code')}"
-    elif frame.is_response:
+    elif frame.find("result") is not None:
         kind = frame.find("result", "resultType")
         failed = ", isError" if frame.find("result", "isError") else ""
         words = f"{status} {'result' if kind in (None, 'complete') else kind}{failed}"
