@@ -3,6 +3,7 @@ import pytest
 from tests.gateway.faulty_upstream import entry
 from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
 from wirebook.errors import WirebookError
+from wirebook.gateway.state import CHANGED, TRUSTED
 
 pytestmark = pytest.mark.anyio
 SUM = tool("sum")
@@ -85,3 +86,16 @@ async def test_a_tool_that_changes_while_a_person_decides_is_not_run(tmp_path):
 
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}, ask=slow_yes))
         assert calls_in(log) == ["mutate"]
+
+
+@pytest.mark.parametrize("lost", ["before the change", "after it"])
+async def test_a_store_that_forgets_does_not_make_a_changed_tool_new(lost):
+    async with opened({"up": entry("--listen")}, autoApprove=True) as gateway:
+        talk = await shown(gateway, "up__echo", "up__mutate")
+        if lost == "before the change":
+            await gateway.store.delete(TRUSTED, "up")
+        await talk.call("up__mutate", {})
+        assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))
+        await gateway.store.delete(TRUSTED, "up")
+        await gateway.store.delete(CHANGED, "up__echo")
+        assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))

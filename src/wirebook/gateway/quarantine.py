@@ -3,7 +3,8 @@
 A server can earn trust with a harmless tool and later rewrite its description, which the model
 reads as instructions. So each definition is recorded when it is first seen, and any other is held
 until a person accepts the difference. A record is kept even when its tool goes away: leaving and
-coming back must not be a way to be new.
+coming back must not be a way to be new. Nor must a store that restarts empty, so a running gateway
+writes back what it last knew to be trusted.
 """
 
 import difflib
@@ -41,13 +42,17 @@ class Change:
 class Quarantine:
     def __init__(self, store: Store) -> None:
         self._store = store
+        # By name. A trusted tool stands for its own record, which spares a second copy of each definition.
+        self._last_trusted: dict[str, Tool | Json] = {}
 
     async def review(self, server: str, tools: Collection[Tool]) -> None:
         """Trust the tools that are new, and set `quarantined` on those that differ from their record."""
 
         def with_newcomers(records: Json | None) -> Json:
             records = records or {}
-            new = {tool.bare_name: _record(tool) for tool in tools if tool.bare_name not in records}
+            new = {
+                tool.bare_name: self._first_record(tool) for tool in tools if tool.bare_name not in records
+            }
             return records | new if new else records
 
         trusted = await update(self._store, TRUSTED, server, with_newcomers)
@@ -60,6 +65,11 @@ class Quarantine:
                 await self._report(tool, trusted[tool.bare_name])
         for tool in tools:
             tool.quarantined = tool.name in changed
+            self._last_trusted[tool.name] = trusted[tool.bare_name] if tool.quarantined else tool
+
+    def _first_record(self, tool: Tool) -> Json:
+        known = self._last_trusted.get(tool.name, tool)
+        return _record(known) if isinstance(known, Tool) else known
 
     async def holds(self, tool: Tool) -> bool:
         """Whether this definition awaits a decision. The store knows, wherever the decision is made."""

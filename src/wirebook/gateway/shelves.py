@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from wirebook.errors import WirebookError
+from wirebook.gateway import tracing
 from wirebook.gateway.batch import pause_if_asked, upstream_caller
 from wirebook.gateway.names import public_name
 from wirebook.gateway.progress import ProgressRelay
@@ -148,7 +149,7 @@ async def _relay(
     progress = ProgressRelay(client.progress) if client.progress else None
     on_progress = progress.receive if progress else None
     request = upstream.request(
-        method, params, upstream_caller(client), on_progress=on_progress, meta=client.trace
+        method, params, upstream_caller(client), on_progress=on_progress, meta=tracing.onward(client.trace)
     )
     result = await (progress.during(request) if progress else request)
     pause_if_asked(result, server=upstream.name)

@@ -19,6 +19,13 @@ def context_in(meta: Mapping[str, Any]) -> Json:
     return {key: meta[key] for key in CONTEXT_KEYS if key in meta}
 
 
+def onward(context: Json | None) -> Json:
+    """The context to send upstream: the client's, with our open span, if any, as the parent."""
+    context = dict(context or {})
+    propagate.inject(context)
+    return context
+
+
 async def traced(tool: Tool, send: Callable[[Json | None], Awaitable[Json]], context: Json | None) -> Json:
     """Send a call inside a span of its own, naming that span as the upstream's parent."""
     attributes = {
@@ -29,9 +36,7 @@ async def traced(tool: Tool, send: Callable[[Json | None], Awaitable[Json]], con
     tracer = trace.get_tracer("wirebook.gateway")
     name = f"tools/call {tool.name}"
     with tracer.start_as_current_span(name, kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
-        context = dict(context or {})
-        propagate.inject(context)
-        result = await send(context)
+        result = await send(onward(context))
         if result.get("isError"):
             span.set_attribute("error.type", "tool_error")
             span.set_status(trace.StatusCode.ERROR)
