@@ -6,7 +6,7 @@ from itertools import pairwise
 import anyio
 import pytest
 
-from tests.agent.mocks import WAIT, Mock, call, refusal, says
+from tests.agent.mocks import WAIT, Mock, call, chunk, refusal, says, stream
 from tests.gateway.faulty_upstream import entry
 from wirebook.agent import chat_format, counting
 from wirebook.agent.events import Injected, Text, ToolCall, ToolResult, Usage
@@ -16,6 +16,7 @@ from wirebook.agent.presets import CUSTOM, PRESETS
 from wirebook.agent.provider import Provider, ProviderError
 from wirebook.agent.results import result_text
 from wirebook.agent.scripted import Script, ScriptedModel, Step, cost
+from wirebook.agent.searching import TurnConversation
 from wirebook.gateway.config import parse_config
 from wirebook.gateway.core import Gateway
 from wirebook.servers.services import mcp_servers
@@ -165,6 +166,13 @@ async def test_a_person_is_asked_through_the_callback(gateway, action):
     assert (mock.requests[1]["messages"][-1]["content"] == "hi") == (action == "accept")
 
 
+async def test_a_call_cut_off_before_its_arguments_does_not_run(gateway):
+    begun = call("up__pid") | {"function": {"name": "up__pid", "arguments": ""}}
+    with Mock(stream([chunk("length", tool_calls=[begun])]), says("Sorry")) as mock:
+        await turn(gateway, mock, "up__pid")
+    assert "JSON object" in mock.requests[1]["messages"][-1]["content"]
+
+
 async def test_rounds_are_capped(gateway):
     with Mock(*[says(None, call("up__echo", text="again"))] * 9) as mock:
         outcome, _ = await turn(gateway, mock, ECHO, max_rounds=3)
@@ -246,3 +254,30 @@ async def test_a_forced_gateway_tool_is_forced_once(gateway, choice):
 )
 def test_a_result_becomes_text(result, text):
     assert result_text(result) == text
+
+
+async def test_a_second_search_in_a_turn_brings_new_tools_and_names_the_old(gateway):
+    talk = TurnConversation(gateway, Chat().working_set)
+
+    async def search(query, **more):
+        answer = json.loads(result_text(await talk.call("request_tools", {"query": query, **more})))
+        return [tool["name"] for tool in answer["tools"]], answer.get("note", "")
+
+    first, note = await search("list tickets", limit=4)
+    assert not note
+    second, note = await search("list tickets", limit=4)
+    assert first + second == [tool.name for tool in await gateway.search("list tickets", 8)]
+    assert note.startswith(f"You already have: {first[0]}")
+    assert await search(first[0]) == ([first[0]], "")  # asked for by name, it is described again
+
+    talk.working_set.keep(0)
+    assert await search("list tickets", limit=4) == (first, "")  # evicted, so the gates need them shown anew
+
+
+async def test_a_tool_that_is_already_listed_is_not_described_again(gateway):
+    with ScriptedModel([Script(ECHO, [Step("no_such_tool")])]) as model:
+        _, events = await turn(gateway, model, ECHO)
+    answer = json.loads(next(event for event in events if isinstance(event, ToolResult)).text)
+    assert not {tool["name"] for tool in answer["tools"]} & set(events[0].tools)
+    assert answer["note"].startswith("You already have: up__echo")
+    assert "No tool fits" not in answer["note"]

@@ -96,6 +96,12 @@ def test_a_shortened_history_is_not_taken_for_a_short_one():
     assert known(memory, NEXT) == []
 
 
+def test_a_reply_is_not_recalled_in_the_place_of_an_earlier_one_like_it():
+    memory, from_before_a_restart = Memory(), [*OPENING, assistant("Done.")]
+    play(memory, [*from_before_a_restart, *OPENING], "42")
+    assert known(memory, [*from_before_a_restart, *NEXT]) == ["42"]
+
+
 def test_twins_that_hide_the_same_lose_nothing():
     memory = Memory()
     for _ in range(2):

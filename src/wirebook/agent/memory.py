@@ -89,6 +89,7 @@ class Memory:
         """What each reply may be, by its `id()`. Newest first, as a later one says which came before it."""
         known: dict[int, list[Remembered]] = {}
         twins: list[Remembered] = []
+        placed: set[str] = set()  # in a conversation that repeats itself, one reply could fit twice
         for place, message in reversed(list(enumerate(spoken))):
             if not chat_format.is_reply(message):
                 continue
@@ -98,8 +99,10 @@ class Memory:
             elif twins and all(later.parents for later in twins):
                 twins = self._by_ids([each for later in twins for each in later.parents], words)
             else:
-                twins = self._by_history(recalled, place)
+                twins = self._by_history(recalled, place, placed)
             known[id(message)] = twins
+            if len(twins) == 1:
+                placed.add(twins[0].id)
             for reply in twins:
                 self._replies.move_to_end(reply.id)
         return known
@@ -110,8 +113,8 @@ class Memory:
         fitting = [reply for reply in found if reply and reply.history[-1] == words]
         return fitting if len(fitting) == len(found) else []
 
-    def _by_history(self, recalled: Recalled, place: int) -> list[Remembered]:
-        alike = self._by_words.get(recalled.history[place], [])
+    def _by_history(self, recalled: Recalled, place: int, placed: set[str]) -> list[Remembered]:
+        alike = [each for each in self._by_words.get(recalled.history[place], []) if each.id not in placed]
         if not alike or place == 0:  # with nothing before it, "Done." could be anybody's
             return []
         history = recalled.history[: place + 1]

@@ -24,12 +24,14 @@ def read_reply(response: Json) -> Reply:
     finish_reason = choice.get("finish_reason") or "stop"
     if "tool_calls" in message:
         seen: set[str] = set()
-        message["tool_calls"] = [_complete(call, seen) for call in message["tool_calls"]]
+        # A call with no arguments needs none, unless the reply was cut off before them.
+        blank = "" if finish_reason == "length" else "{}"
+        message["tool_calls"] = [_complete(call, seen, blank) for call in message["tool_calls"]]
         finish_reason = "tool_calls" if finish_reason == "stop" else finish_reason
     return Reply(message, finish_reason, read_usage(response.get("usage")), response)
 
 
-def _complete(call: Json, seen: set[str]) -> Json:
+def _complete(call: Json, seen: set[str], blank: str) -> Json:
     """A call with a type, an id of its own, and its arguments as JSON text."""
     call = {key: value for key, value in call.items() if key != "index" and value is not None}
     if not call.get("id") or call["id"] in seen:
@@ -37,7 +39,7 @@ def _complete(call: Json, seen: set[str]) -> Json:
     seen.add(call["id"])
     if call.setdefault("type", "function") == "function":
         function = call.get("function") or {}
-        arguments = function.get("arguments") or "{}"
+        arguments = function.get("arguments") or blank
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         call["function"] = function | {"name": function.get("name") or "", "arguments": text}
     return call
