@@ -201,6 +201,12 @@ def test_pages_as_they_are_really_served(charset, body):
     assert as_text(Page("http://site.test/", "text/html", charset, body)) == "café"
 
 
+def test_odd_markup_is_read_and_links_follow_its_base():
+    body = b"<title>Docs</title><base href='/v2/'><![odd[ ]]><a href='a.html'>snake_case</a>"
+    text = as_text(Page("http://site.test/", "text/html", None, body))
+    assert text == "Docs\n\n[snake_case](http://site.test/v2/a.html)"
+
+
 @given(st.text("htps:/[]@.%#0a\n é", max_size=16), st.sampled_from(["", "http://", "https://a:"]))
 async def test_any_url_is_refused_in_words(rest, start):
     async def no_such_name(host):
