@@ -15,6 +15,7 @@ from wirebook.agent.events import Injected, Json, Listener, Text, ToolCall, Tool
 from wirebook.agent.injection import tools_for_turn
 from wirebook.agent.provider import Provider
 from wirebook.agent.results import result_text
+from wirebook.agent.searching import TurnConversation
 from wirebook.gateway.core import Gateway
 from wirebook.gateway.types import Ask
 from wirebook.gateway.working_set import WorkingSet
@@ -86,7 +87,7 @@ class Turn:
         self.listener = listener
         self.ask = ask
         self.options = options
-        self.talk = agent.gateway.conversation(chat.working_set)
+        self.talk = TurnConversation(agent.gateway, chat.working_set)
         self.theirs = {chat_format.name_of(tool) for tool in chat_format.own_tools(options)}
 
     async def run(self) -> Outcome:
@@ -124,6 +125,7 @@ class Turn:
         if preset.max_tools and not self.agent.gateway.config.inject_all_tools:
             tools = tools[: max(preset.max_tools - len(self.theirs), 0)]  # the meta-tools are first
         names = [chat_format.name_of(tool) for tool in tools]
+        self.talk.in_view.update(names)
         kept = set(before) & set(names)
         added, dropped = ([name for name in each if name not in kept] for each in (names, before))
         await self.listener(Injected(names, added, dropped, tools))
