@@ -1,4 +1,4 @@
-"""A place of the benchmark's own, so that no run reads or changes the user's catalog, history or approvals."""
+"""A place of its own, so that no run reads or changes the user's catalog, history or approvals."""
 
 import json
 import os

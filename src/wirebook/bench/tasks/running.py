@@ -58,7 +58,7 @@ async def _model(plan: Plan) -> AsyncIterator[Provider]:
 
 
 async def _at_one_size(plan: Plan, provider: Provider, folder: Path, world: World) -> list[Json]:
-    rows = []
+    rows: list[Json] = []
 
     async def run(mode: str, answer: playing.Answer) -> None:
         tell(f"{mode}, {tools:,} tools")

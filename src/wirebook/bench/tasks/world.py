@@ -1,4 +1,4 @@
-"""What the tasks act on: a real folder behind the files server, and stand-in services that log their calls."""
+"""What the tasks act on: a real folder behind the files server, and stand-ins that log their calls."""
 
 import json
 import os
