@@ -65,7 +65,8 @@ def task_exists_at_once(probe: Probe) -> Faults:
             yield Fault(f"polling the new task {quote(task_id)} got {asked.outcome}", call, asked)
 
 
-@must(f"{SEP}#capability-negotiation", 24, era="modern")
+# Late, since this call may run to its end, and the checks above need a task that is still under way.
+@must(f"{SEP}#capability-negotiation", 24, Stage.COMPARE, era="modern")
 def tasks_opt_in(probe: Probe) -> Faults:
     """Only a client that declares the extension is answered with a task.
 
@@ -86,7 +87,7 @@ def task_ids_unguessable(probe: Probe) -> Faults:
             yield Fault(f"a task has the id {quote(task_id)}", call)
 
 
-@must(f"{SEP}#task-cancellation", 24, Stage.COMPARE, era="modern")
+@must(f"{SEP}#task-cancellation", 24, era="modern")
 def task_cancel_acknowledged(probe: Probe) -> Faults:
     """`tasks/cancel` for a task that is under way gets an empty result.
 
