@@ -24,6 +24,12 @@ async def test_settings_are_saved_around_comments_and_applied(session, config_fi
     assert json.dumps(str(folder)) in shown and "(hidden)" in shown and "sk-not" not in shown
 
 
+async def test_setup_names_a_damaged_file_before_the_screen_is_closed(session, config_file):
+    config_file.write_text("{ oops")
+    with pytest.raises(WirebookError, match="line 1"):
+        await run_command(session, "/setup")
+
+
 async def test_mistakes_are_named_and_change_nothing(session, config_file):
     before = config_file.read_text()
     mistakes = {

@@ -2,10 +2,12 @@
 
 import anyio
 import pytest
+from textual import events
+from textual.app import App
 from textual.widgets import Markdown
 
 from wirebook.chat.screen import ChatApp
-from wirebook.chat.widgets import Line, QuestionCard
+from wirebook.chat.widgets import Line, QuestionCard, Reply
 
 pytestmark = pytest.mark.anyio
 
@@ -45,6 +47,27 @@ async def test_a_turn_shows_its_tools_calls_reply_and_tokens(session):
         await send(pilot, "/clear")
         await until(lambda: not replies(app))
         assert session.history.chat.messages == []
+
+
+async def test_keys_typed_ahead_join_no_message_and_approve_nothing(session):
+    app = ChatApp(session)
+    async with app.run_test() as pilot:
+        app.composer.text = "pid"
+        app.composer.on_key(events.Key("enter", None))
+        app.composer.insert("and toda")  # before the app has heard of the Enter
+        await until(lambda: app.query("QuestionCard Button"))
+        await pilot.press("y", "enter")
+        assert not app.query_one(QuestionCard).answer.done()
+        await send(pilot, "yes")
+        await until(lambda: replies(app) and not app.busy)
+        assert (replies(app)[0].removeprefix("Got ").isdigit(), app.composer.text) == (True, "and toda")
+
+
+async def test_angle_brackets_in_a_reply_are_shown():
+    async with App().run_test() as pilot:
+        await pilot.app.mount(Reply("Use List<String> here."))
+        await until(lambda: pilot.app.query("MarkdownParagraph"))
+        assert str(pilot.app.query_one("MarkdownParagraph").visual) == "Use List<String> here."
 
 
 async def test_approvals_are_answered_inline(session):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from wirebook.chat.session import Session
+from wirebook.chat.setup import current_config
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import default_config_path, set_setting
 from wirebook.gateway.config.reading import key_for
@@ -45,6 +46,7 @@ async def run_command(session: Session, line: str) -> Outcome:
         case ["/help"]:
             return Outcome(HELP)
         case ["/setup"]:
+            current_config(session.gateway.config.path)  # a damaged file must not cost the conversation
             return Outcome(then="setup")
         case ["/config"]:
             return Outcome(_show(session))
@@ -85,7 +87,7 @@ def _show(session: Session) -> str:
             lines.append(f"  {name:<29}{json.dumps(value, ensure_ascii=False) if may_show else '(hidden)'}")
     lines.append("Servers")
     for server in session.gateway.servers():
-        detail = server["error"] or f"{server['tools']} tools"
+        detail = server["error"] or f"{server['tools']} tool{'s' * (server['tools'] != 1)}"
         lines.append(f"  {server['name']:<28} {server['state']}: {detail}")
     return "\n".join(lines)
 

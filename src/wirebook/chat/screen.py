@@ -99,13 +99,14 @@ class ChatApp(App[str]):
     def busy(self) -> bool:
         return self._work is not None and not self._work.is_finished
 
-    def on_composer_sent(self) -> None:
-        if self._card is not None:
-            prompt, typed = self._card.prompt, self.composer.text
-            if not prompt.choices or prompt.choice(typed):
-                self._card.settle(typed)
-        elif self.composer.text.strip():
-            self._unsent.append(self.composer.take())
+    def on_composer_sent(self, sent: Composer.Sent) -> None:
+        if self._card is not None and self._card.takes(sent.text):
+            self._card.settle(sent.text)
+        elif sent.text:
+            self.composer.keep_for_recall(sent.text)
+            if self._card is not None:
+                return
+            self._unsent.append(sent.text)
             if not self.busy:
                 self._work = self.run_worker(self._work_through())
 
@@ -174,10 +175,10 @@ class ChatApp(App[str]):
 
     async def _read(self, prompt: Prompt) -> str:
         """Put a question in the conversation. A draft is set aside, and never taken for the answer."""
-        card, draft, outcome = QuestionCard(prompt), self.composer.text, "not answered"
+        draft, outcome = self.composer.text, "not answered"
+        card = QuestionCard(prompt, in_full=bool(draft))  # the next key may be the end of "toda" + "y"
         self._card, self.composer.text = card, ""
-        keys = " or ".join(f"{choice[0]} ({choice})" for choice in prompt.choices)
-        self.composer.placeholder = f"Type {keys or 'your answer'}, then Enter"
+        self.composer.placeholder = card.invitation()
         try:
             await self.conversation.mount(card)
             self.conversation.anchor()

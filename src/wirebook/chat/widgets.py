@@ -1,7 +1,9 @@
 """The parts of the full-screen client. None reads a model's or a server's text as markup."""
 
 import asyncio
+from dataclasses import dataclass
 
+from markdown_it import MarkdownIt
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
@@ -21,11 +23,16 @@ class Line(Static):
         super().__init__(safe(text), markup=False, classes=kind)
 
 
+def _parser() -> MarkdownIt:
+    """Textual drops what it takes for HTML, and with it the end of `List<String>`."""
+    return MarkdownIt("gfm-like", {"html": False})
+
+
 class Reply(Markdown):
     """The model's words, drawn as they arrive."""
 
     def __init__(self, text: str | None = None) -> None:
-        super().__init__(text and safe(text), open_links=False)
+        super().__init__(text and safe(text), open_links=False, parser_factory=_parser)
         self._undrawn: list[str] = []
 
     def write(self, text: str) -> None:
@@ -42,23 +49,25 @@ class Reply(Markdown):
 class Composer(TextArea):
     """Where the user types. Unlike an `Input`, it keeps every line of a paste."""
 
+    @dataclass
     class Sent(Message):
-        """Enter was pressed."""
+        """Enter was pressed. It carries the text, since more keys may come before it is handled."""
+
+        text: str
 
     def __init__(self) -> None:
         super().__init__(highlight_cursor_line=False)
         self._sent: list[str] = []
         self._steps_back = 0
 
-    def take(self) -> str:
-        text, self.text, self._steps_back = self.text.strip(), "", 0
+    def keep_for_recall(self, text: str) -> None:
         self._sent.append(text)
-        return text
 
     def on_key(self, event: events.Key) -> None:
         recalled = self._sent[-self._steps_back] if self._steps_back else ""
         if event.key == "enter":
-            self.post_message(self.Sent())
+            self.post_message(self.Sent(self.text.strip()))
+            self.text, self._steps_back = "", 0
         elif event.key in ("ctrl+j", "shift+enter"):
             self.insert("\n")
         elif event.key in ("up", "down") and self.text == recalled:  # never in place of a draft
@@ -75,9 +84,10 @@ class Composer(TextArea):
 class QuestionCard(VerticalGroup):
     """A question in the flow of the conversation. It is answered by a click, or by typing."""
 
-    def __init__(self, prompt: Prompt) -> None:
+    def __init__(self, prompt: Prompt, in_full: bool) -> None:
         super().__init__()
         self.prompt = prompt
+        self.in_full = in_full  # whether a choice's first letter is too little
         self.answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     def compose(self) -> ComposeResult:
@@ -88,6 +98,14 @@ class QuestionCard(VerticalGroup):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.settle(event.button.name or "")
+
+    def invitation(self) -> str:
+        keys = [each if self.in_full else f"{each[0]} ({each})" for each in self.prompt.choices]
+        return f"Type {' or '.join(keys) or 'your answer'}, then Enter"
+
+    def takes(self, typed: str) -> bool:
+        choice = self.prompt.choice(typed)
+        return not self.prompt.choices or (choice == typed.lower() if self.in_full else choice is not None)
 
     def settle(self, typed: str) -> None:
         if not self.answer.done():
