@@ -10,7 +10,6 @@ from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import LOCAL
 from wirebook.gateway.working_set import WorkingSet
 
-
 NAMED_AGAIN = 3  # of the matches that are passed over, in case the model has overlooked the one it needs
 
 
@@ -30,7 +29,7 @@ class TurnConversation(Conversation):
         await super().used(tool)
 
     async def find(self, query: str, limit: int | None) -> list[Tool]:
-        """A model that searches while the best match is in front of it wants something else: the next ones."""
+        """A model that searches with the best match in front of it wants something else: the next ones."""
         tools = await self.gateway.search(query, limit, self.caller, self._near)
         is_a_name = self.gateway.catalog.get(query.strip()) is not None
         self._passed_over = [] if is_a_name else [tool for tool in tools if self._is_in_view(tool)]
