@@ -26,12 +26,12 @@ IMPLIED_STEPS = {
     "write file": re.compile(
         r"\b(?:creat|draft|export|generat|report|sav|stor|writ)\w*\b[^.?!]*\b(?:file|folder)\b", re.IGNORECASE
     ),
-    "read file": re.compile(r"\b(?:csv|html|json|md|py|txt|cfg|conf|ini|log|sql|toml|xml|ya?ml) file\b"),
     "get current time": re.compile(
         r"\b(?:today|tonight|tomorrow|yesterday|(?:last|next|this) (?:week|weekend|month|year|\w+day))\b",
         re.IGNORECASE,
     ),
 }
+TEXT_FILE = re.compile(r"\b(?:csv|html|json|md|py|txt|cfg|conf|ini|log|sql|toml|xml|ya?ml) file\b")
 
 
 def plain(query: str) -> str:
@@ -61,4 +61,7 @@ def clauses(text: str) -> list[str]:
 
 
 def implied_steps(text: str) -> list[str]:
-    return [step for step, sign in IMPLIED_STEPS.items() if sign.search(text)]
+    steps = [step for step, sign in IMPLIED_STEPS.items() if sign.search(text)]
+    # A question about a file takes reading it for granted, unless that file is the one to be made.
+    to_be_made = 1 if "write file" in steps else 0
+    return [*steps, "read file"] if len(TEXT_FILE.findall(text)) > to_be_made else steps
