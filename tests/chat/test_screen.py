@@ -60,7 +60,9 @@ async def test_keys_typed_ahead_join_no_message_and_approve_nothing(session):
         assert not app.query_one(QuestionCard).answer.done()
         await send(pilot, "yes")
         await until(lambda: replies(app) and not app.busy)
-        assert (replies(app)[0].removeprefix("Got ").isdigit(), app.composer.text) == (True, "and toda")
+        assert replies(app)[0].removeprefix("Got ").isdigit()
+        await pilot.press("y")
+        assert app.composer.text == "and today"
 
 
 async def test_angle_brackets_in_a_reply_are_shown():

@@ -190,6 +190,7 @@ class ChatApp(App[str]):
             if self.is_running:
                 card.close(outcome)
                 self.composer.text, self.composer.placeholder = draft, INVITATION
+                self.composer.move_cursor(self.composer.document.end)
                 self.composer.focus()
 
     def _say(self, text: str, kind: str) -> None:
