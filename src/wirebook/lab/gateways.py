@@ -110,4 +110,6 @@ def approve(home: Path, *arguments: str) -> View:
     command = [sys.executable, "-m", "wirebook", "approve", *arguments]
     env = {**os.environ, "WIREBOOK_HOME": str(home), "WIREBOOK_STORE": "", "PYTHONUTF8": "1"}
     done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
-    return code((done.stdout + done.stderr).rstrip(), title=" ".join(["$ wirebook approve", *arguments]))
+    return code(
+        (done.stdout + done.stderr).rstrip(), title=tidy(" ".join(["$ wirebook approve", *arguments]))
+    )
