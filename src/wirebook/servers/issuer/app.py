@@ -72,7 +72,7 @@ def build_app(provider: Provider, default_user: str) -> Starlette:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--http", action="store_true", help="it has no other transport")
     parser.add_argument("--port", metavar="N", help=f"default {DEFAULT_PORT}; 0 takes any free port")
-    parser.add_argument("--user", default="ada", help="who signs in, unless a login_hint names another")
+    parser.add_argument("--user", default="reader", help="who signs in, unless a login_hint names another")
     parser.add_argument(
         "--token-lifetime",
         type=seconds,

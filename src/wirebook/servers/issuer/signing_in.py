@@ -12,7 +12,7 @@ CALLBACK = "http://127.0.0.1/callback"  # never visited: the code is read from t
 ANSWER_WAIT = 30.0  # seconds, for an issuer that is still starting on a busy machine
 
 
-def sign_in(issuer: str, resource: str, scopes: Sequence[str] = (), user: str = "ada") -> dict[str, Any]:
+def sign_in(issuer: str, resource: str, scopes: Sequence[str] = (), user: str = "reader") -> dict[str, Any]:
     """The issuer's token response, with the `client_id` that refreshing it needs."""
     verifier = secrets.token_urlsafe(32)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
