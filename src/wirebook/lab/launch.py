@@ -95,6 +95,11 @@ def fetch(
     return exchange.wait()
 
 
+def was_stopped(server: Server) -> bool:
+    """Whether `stop_all` has run since this server was started."""
+    return server not in _running
+
+
 @atexit.register
 def stop_all() -> None:
     """Stop every server that the lab has started."""

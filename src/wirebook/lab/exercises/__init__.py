@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from wirebook.errors import WirebookError
+from wirebook.lab.launch import was_stopped
+from wirebook.lab.server import Server
 from wirebook.lab.views.tokens import tidy
 from wirebook.lab.views.view import View, escape
 
@@ -32,6 +34,9 @@ def raises(kind: type[Exception], function: Callable[..., Any], *arguments: Any)
 def check(exercise: str, *answer: Any) -> View:
     """Judge an answer to an exercise, such as "7.2". It never raises, so Run All goes on past it."""
     judge = _find(exercise)
+    if any(isinstance(given, Server) and was_stopped(given) for given in answer):
+        advice = "The chapter's last cell has stopped its servers. Run the cells above this one again."
+        return _verdict(f"✗ Not tried. {advice}", "wb-failed")
     try:
         judge(*answer)
     except Unsolved as unsolved:
