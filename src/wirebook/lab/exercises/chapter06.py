@@ -16,7 +16,8 @@ def exercise_1(new_counter: Callable[[Json], str], increment: Callable[[Json, st
     expect(mine != yours, "Two callers were given the same handle.")
     counts = [increment(store, handle) for handle in (mine, mine, yours)]
     expect(counts == [1, 2, 1], f"Two counters should count 1, 2 and 1, but gave {counts}.")
-    random = len(str(mine)) >= SHORTEST_HANDLE and sum(map(str.__ne__, str(mine), str(yours))) > 8
+    expect(len(str(mine)) >= SHORTEST_HANDLE, f"Make it random, and {SHORTEST_HANDLE} characters or longer.")
+    random = sum(map(str.__ne__, str(mine), str(yours))) > 8
     expect(random, "One handle could be guessed from another. The `secrets` module makes good ones.")
     expect(
         raises(LookupError, increment, {}, mine), "A handle that is not in the store must raise LookupError."
@@ -45,3 +46,5 @@ def exercise_2(add_item: Callable[[list[Any], str, str], Any]) -> None:
     told = raises(ServerGone, add_item, [_Replica(items, ServerGone), _Replica(items)], "basket", "rye")
     expect(items == ["rye"], f"A replica did the work and died before it answered. The basket holds {items}.")
     expect(told, "When nobody knows whether the item was added, let the caller see the ServerGone.")
+    told = raises(Unreachable, add_item, [_Replica(items, Unreachable)], "basket", "rye")
+    expect(told, "When no replica can be reached, raise Unreachable.")
