@@ -27,8 +27,8 @@ class _BakesAfterEachRead:
     def __init__(self, server: Server) -> None:
         self.server = server
 
-    def request(self, method: str, *args: Any) -> Exchange:
-        exchange = self.server.request(method, *args)
+    def request(self, method: str, *args: Any, **options: Any) -> Exchange:
+        exchange = self.server.request(method, *args, **options)
         self.server.call("bake", seconds=0)
         return exchange
 
