@@ -35,7 +35,8 @@ def exercise_2(fuse: Callable[[list[list[str]]], list[str]]) -> None:
     expect(sorted(fused) == list("abcde"), "Every tool in either ranking should appear, once.")
     expect(fused[0] == "b", "A tool that is second in both should beat one that is first in only one.")
     expect(fused[1] == "c", "With 60 added to each place, two low places are worth more than one high one.")
-    expect(fused[-1] == "e", "Among tools in one ranking only, the place still counts.")
+    last = fused[-1], fuse([["a", "b"], ["c"]])[-1]
+    expect(last == ("e", "b"), "Among tools in one ranking only, the place still counts.")
     expect(fuse([["z", "y"], [], ["x", "y"]])[0] == "y", "It should take any number of rankings.")
 
 
