@@ -7,15 +7,16 @@ from wirebook.lab.exercises import expect
 
 
 def exercise_1(make_set: Callable[[int], Any]) -> None:
-    def after(*names: str) -> list[str]:
+    def after(*names: str, tick: float = 0) -> list[str]:
         tools = make_set(3)
-        for name in names:
-            tools.add(name, 12.5)
+        for place, name in enumerate(names):
+            tools.add(name, 100 + place * tick)
         return list(tools.names())
 
     for order in ("dcba", "abcd", "bdac"):
         kept = after(*order)
         expect(set(kept) == set(order[1:]), f"Given {', '.join(order)} in one instant, you kept {kept}.")
+    expect(after(*"abcd", tick=-5) == list("bcd"), "The clock was put back, and the wrong tool left.")
     expect("a" in after(*"abcad"), "`a` was used again, and so was not the oldest, yet it left.")
     expect(after(*"cabc") == list("cab"), "Using a tool again moved it in the list, which costs the cache.")
 
