@@ -1,6 +1,7 @@
 """Review tokens."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from wirebook.lab.exercises import expect, raises
 
@@ -17,9 +18,9 @@ def exercise_1(issue: Callable[[str], str], redeem: Callable[[str, str], bool]) 
     )
     for place, letter in enumerate(first):
         altered = first[:place] + ("1" if letter == "0" else "0") + first[place + 1 :]
-        expect(
-            not redeem(altered, "add a.py"), "A spent token works with one character changed. Sign the nonce."
-        )
+        with suppress(ValueError):  # a token too mangled to take apart has been refused too
+            accepted = redeem(altered, "add a.py")
+            expect(not accepted, "A spent token works with one character changed. Sign the nonce.")
 
 
 def exercise_2(merge: Callable[[Versions, Versions, Versions], Versions]) -> None:
@@ -37,3 +38,4 @@ def exercise_2(merge: Callable[[Versions, Versions, Versions], Versions]) -> Non
     expect(
         raises(ValueError, merge, one, {"a": "==1.5"}, two), "Both changed `a` differently: raise ValueError."
     )
+    expect(raises(ValueError, merge, one, {}, two), "One side removed `a`, and one changed it: a conflict.")
