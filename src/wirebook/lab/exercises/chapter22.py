@@ -30,6 +30,8 @@ def exercise_1(recover: Callable[[Files, Journal], None]) -> None:
         expect(
             files == edited, "You refused, but had already put some files back. Look at all of them first."
         )
+    deleted = {name: text for name, text in _crashed_after(len(JOURNAL)).items() if name != "changed"}
+    expect(raises(ValueError, recover, deleted, dict(JOURNAL)), "To delete a file is to edit it, too.")
 
 
 def _crashed_after(written: int) -> Files:
