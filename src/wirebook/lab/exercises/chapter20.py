@@ -1,6 +1,5 @@
 """Plan before you write."""
 
-import copy
 from collections.abc import Callable
 
 from wirebook.lab.exercises import expect
@@ -27,25 +26,17 @@ def exercise_1(plan: Callable[[Files, Files, set[str]], dict[str, str]]) -> None
     expect(steps == {"diary.txt": "conflict"}, "Somebody else's file in the way is a 'conflict'.")
 
 
-def exercise_2(lean: Callable[[Json], Json]) -> None:
-    def schema(titled: bool) -> Json:
-        def title(text: str) -> Json:
-            return {"title": text} if titled else {}
-
-        chapter = {
-            **title("Chapter"),
-            "type": "object",
-            "properties": {"pages": {**title("P"), "type": "integer"}},
-        }
-        properties = {
-            "title": {**title("Title"), "type": "string", "description": "As on the cover"},
-            "chapters": {**title("Chapters"), "type": "array", "items": chapter},
-        }
-        return {**title("Book"), "type": "object", "properties": properties, "required": ["title"]}
-
-    made = lean(copy.deepcopy(schema(titled=True)))
-    expect("title" not in made, "The schema still has its own title.")
-    expect("title" in made["properties"], "The book's title is an argument, and you have removed it.")
-    expect("title" not in made["properties"]["title"], "Each property's schema has a title too.")
-    expect("Chapter" not in str(made), "Look inside `items` as well.")
-    expect(made == schema(titled=False), "Remove every title, at any depth, and nothing else.")
+def exercise_2(complaint: Callable[[Json, Json], str | None]) -> None:
+    database = {"type": "string", "enum": ["none", "postgres", "sqlite"]}
+    schema = {"type": "object", "properties": {"projectName": {"type": "string"}, "database": database}}
+    for good in ({"projectName": "shop"}, {"projectName": "shop", "database": "sqlite"}):
+        expect(complaint(schema, good) is None, f"There is nothing wrong with {good}.")
+    for mistake, words in [
+        ({"databse": "sqlite"}, ["databse", "database"]),
+        ({"database": "sqllite"}, ["sqllite", "sqlite"]),
+        ({"zzz": "blue"}, ["zzz"]),  # close to nothing
+    ]:
+        message = complaint(schema, {"projectName": "shop", **mistake})
+        expect(message, f"You let {mistake} through.")
+        for word in words:
+            expect(word in str(message), f"To mend {mistake}, a model needs to read {word!r} in your answer.")
