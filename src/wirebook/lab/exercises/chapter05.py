@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from wirebook.lab.exercises import expect
 from wirebook.lab.server import Server
+from wirebook.wire.protocol import PROTOCOL_VERSION
 from wirebook.wire.transcript import Json
 
 LEFT_TO_THE_READER = dict.fromkeys(("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name"))
@@ -20,9 +21,13 @@ def exercise_1(routing_headers: Callable[[Json], dict[str, str]], server: Server
         exchange = server.send(request, headers={**LEFT_TO_THE_READER, **routing_headers(request)}).wait()
         complaint = (exchange.error or {}).get("message")
         expect(exchange.status == 200, f"{request['method']} got status {exchange.status}: {complaint}")
-    prompt = routing_headers(server.message("prompts/get", {"name": "scale"}))
-    named = {name.lower(): value for name, value in prompt.items()}.get("mcp-name")
-    expect(named == "scale", "`prompts/get` needs `Mcp-Name` too.")
+    later = {"name": "scale", "_meta": {PROTOCOL_VERSION: "2031-01-01"}}
+    prompt = routing_headers(server.message("prompts/get", later))
+    headers = {name.lower(): value for name, value in prompt.items()}
+    expect(headers.get("mcp-name") == "scale", "`prompts/get` needs `Mcp-Name` too.")
+    expect(
+        headers.get("mcp-protocol-version") == "2031-01-01", "Copy the revision from the request's `_meta`."
+    )
 
 
 def exercise_2(allowed: Callable[[str | None], bool]) -> None:
