@@ -3,37 +3,25 @@
 import math
 from collections.abc import Callable
 
-from wirebook.lab.exercises import expect, raises
+from wirebook.lab.exercises import expect
 from wirebook.lab.traces import Span
-from wirebook.wire.errors import ServerGone, Unreachable, WireError
-
-Replica = Callable[[], str]
+from wirebook.wire.transcript import Json
 
 
-def exercise_1(deliver: Callable[[list[Replica]], str]) -> None:
-    paid: list[str] = []
-
-    def healthy() -> str:
-        paid.append("once")
-        return "receipt"
-
-    def dead() -> str:
-        raise Unreachable("connection refused")
-
-    def dying() -> str:
-        paid.append("once")
-        raise ServerGone("the connection broke before the answer came")
-
-    for replicas, what in [([healthy, healthy], "both are well"), ([dead, dead, healthy], "two are dead")]:
-        paid.clear()
-        expect(deliver(replicas) == "receipt", f"Return the first answer that comes, as when {what}.")
-        expect(len(paid) == 1, f"When {what}, the payment was made {len(paid)} times.")
-    for replicas in ([dying, healthy], [dead, dying, healthy]):
-        paid.clear()
-        was_told = raises(ServerGone, deliver, replicas)
-        expect(len(paid) == 1, "A replica died after it had paid, and you had the next one pay again.")
-        expect(was_told, "Let `ServerGone` through: the caller has to know that the outcome is unknown.")
-    expect(raises(WireError, deliver, [dead, dead]), "When no replica can be reached, raise `Unreachable`.")
+def exercise_1(pass_on: Callable[[Json, str], Json]) -> None:
+    theirs, ours = "c1" * 8, "9a" * 8
+    for trace, flags in [("ab" * 16, "01"), ("cd" * 16, "00")]:
+        meta = {"traceparent": f"00-{trace}-{theirs}-{flags}", "baggage": "team=bakers"}
+        given = dict(meta)
+        sent = pass_on(given, ours)
+        parent = sent.get("traceparent", "")
+        expect(ours in parent, "The upstream's span would hang from the client's, and not from yours.")
+        expect(trace in parent, "With another trace id, the upstream's span is in another trace.")
+        expect(parent == f"00-{trace}-{ours}-{flags}", f"Change only the span's id. The flags were {flags}.")
+        expect(sent.get("baggage") == meta["baggage"], "Another key of `_meta` was lost.")
+        expect(given == meta, "You changed `meta`, which the next call of the batch will need.")
+    untraced = {"baggage": "team=bakers"}
+    expect(pass_on(dict(untraced), ours) == untraced, "With no `traceparent`, there is nothing to change.")
 
 
 def exercise_2(own_time: Callable[[Span, list[Span]], float]) -> None:
