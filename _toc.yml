@@ -50,4 +50,23 @@ parts:
       - file: book/spec-map
   - caption: Manual
     chapters:
-      - glob: book/manual/*
+      - file: book/manual/reading
+      - file: book/manual/lab
+      - file: book/manual/servers
+      - file: book/manual/audit
+      - file: book/manual/gateway
+      - file: book/manual/configuration
+      - file: book/manual/upstreams
+      - file: book/manual/gates
+      - file: book/manual/search
+      - file: book/manual/endpoint
+      - file: book/manual/chat
+      - file: book/manual/dashboard
+      - file: book/manual/terminal-and-web
+      - file: book/manual/scaffolder
+      - file: book/manual/authorization
+      - file: book/manual/tasks
+      - file: book/manual/production
+      - file: book/manual/benchmarks
+      - file: book/manual/commands
+      - file: book/manual/architecture
