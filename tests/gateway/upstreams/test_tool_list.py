@@ -22,7 +22,6 @@ async def checked_call(up, name, **arguments):
 async def test_an_announced_change_arrives_unasked(kind):
     changes = []
     async with over(kind, "--listen", on_list=lambda up, what: changes.append((what, len(up.tools)))) as up:
-        await until(lambda: up._list.watched)
         echo = up.tools["echo"]
         await up.call_tool("grow", {})
         await until(lambda: "sprout" in up.tools)
@@ -50,13 +49,13 @@ async def test_a_silent_change_is_found_before_the_next_call_even_after_a_flood(
         assert up.tools["echo"]["description"].endswith("Changed.")
 
 
-async def test_a_long_list_is_checked_after_calls_and_not_before(tmp_path):
+async def test_a_long_list_is_checked_before_a_call_too(tmp_path):
     extra = tmp_path / "tools.json"
     extra.write_text(json.dumps([{"name": f"t{n}", "inputSchema": {"type": "object"}} for n in range(300)]))
     async with one(entry("--extra", extra)) as up:
-        assert not up.needs_check()
-        await up.call_tool("grow", {})
-        await until(lambda: "sprout" in up.tools)
+        await checked_call(up, "mutate", quietly=True)
+        await checked_call(up, "pid")
+        assert up.tools["echo"]["description"].endswith("Changed.")
 
 
 async def test_a_list_that_is_known_to_be_stale_and_cannot_be_read_stops_the_call(monkeypatch):

@@ -5,8 +5,8 @@ the cost of a relay. So:
 
 1. After `list_changed`, or once `ttlMs` has run out, the list must be read again. No call goes first.
 2. A server may also change without a word, so calls trigger spot checks. These are rationed: at a
-   person's pace every call has one, and a flood of calls shares four a second.
-3. A long list that the server vouches for has its spot check after the call, where nobody waits.
+   person's pace every call has one, and a flood of calls shares four a second. A long
+   list takes longer to read, so its ration is smaller.
 """
 
 import asyncio
@@ -22,7 +22,6 @@ SPOT_CHECK_SPACING = 0.25  # seconds of ration that one check uses
 SPACING_PER_TOOL = 0.002  # a longer list uses more, which holds checking to about 1% of the time
 BURST = 2.0  # the ration that can be saved up
 BURST_AFTER_ANOTHER_TOOL = 16.0  # a change most often follows a call that is not just the last one again
-LONG_LIST = 200  # reading more tools than this takes milliseconds
 SPOT_CHECK_WAIT = 2.0  # a busy server is not a changed one, so a slow spot check does not hold a call up
 
 Fetch = Callable[[], Awaitable[tuple[dict[str, Json], float]]]
@@ -31,7 +30,6 @@ Fetch = Callable[[], Awaitable[tuple[dict[str, Json], float]]]
 class ToolList:
     def __init__(self, fetch: Fetch, on_change: Callable[[], None]) -> None:
         self.tools: dict[str, Json] = {}
-        self.watched = False  # the server would tell us of a change
         self.touched = False  # a tool has run since the list was read
         self._fetch = fetch
         self._on_change = on_change
@@ -50,13 +48,7 @@ class ToolList:
         return self._announced or self._reading_is_owed or monotonic() >= self._expires
 
     def needs_check(self) -> bool:
-        return self.stale or self._spot_check_is_due()
-
-    def _spot_check_is_due(self) -> bool:
-        return self._rationed_until - monotonic() <= self._burst and not self._checked_afterwards()
-
-    def _checked_afterwards(self) -> bool:
-        return len(self.tools) > LONG_LIST and (self.watched or self._expires < math.inf)
+        return self.stale or self._rationed_until - monotonic() <= self._burst
 
     async def check(self) -> None:
         """Bring `tools` up to date. Raises only if they are known to be stale, and cannot be read."""
@@ -69,19 +61,14 @@ class ToolList:
     def announce(self) -> None:
         """The server says that its tools changed, or we may have missed it saying so."""
         self._announced = True
-        self._read_later(self._rationed_until - BURST)
+        self._cancel_timer()
+        delay = max(self._rationed_until - BURST - monotonic(), 0)
+        self._later = asyncio.get_running_loop().call_later(delay, self._begin)
 
     def called(self, tool: str) -> None:
         self.touched = True
         self._burst = BURST if tool == self._last_called else BURST_AFTER_ANOTHER_TOOL
         self._last_called = tool
-        if self._later is None and len(self.tools) > LONG_LIST:
-            self._read_later(self._rationed_until)
-
-    def _read_later(self, when: float) -> None:
-        if self._later is not None:
-            self._later.cancel()
-        self._later = asyncio.get_running_loop().call_later(max(when - monotonic(), 0), self._begin)
 
     def _begin(self) -> "asyncio.Task[UpstreamError | None]":
         """The reading under way, or a new one. Callers who arrive together share it."""
@@ -127,7 +114,7 @@ class ToolList:
         return True
 
     def disconnected(self) -> None:
-        self.watched = self._reading_is_owed = False
+        self._reading_is_owed = False
         self._cancel_timer()
 
     def _cancel_timer(self) -> None:

@@ -174,7 +174,6 @@ class Upstream(Supervisor):
         self.capabilities, self.server_info = self.greeting.capabilities, self.greeting.server_info
         self.instructions = self.greeting.instructions
         self._list.disconnected()
-        self._list.watched = self.era == "legacy"  # it announces changes, or has declared that it makes none
         if self.era == "modern":
             self._listener = asyncio.create_task(self._listen(connection))
         await self._list.read()
@@ -197,9 +196,6 @@ class Upstream(Supervisor):
                     await self._relay(connection, "subscriptions/listen", {"notifications": wanted}, None)
             except UpstreamError:
                 return  # `ttlMs` and spot checks remain
-            finally:
-                if connection is self.connection:
-                    self._list.watched = False
             failures = 1 if connection.loop.time() - began > HEALTHY_AFTER else failures + 1
             await asyncio.wait([connection.lost], timeout=backoff(failures + 1))
 
@@ -209,11 +205,8 @@ class Upstream(Supervisor):
             self._list.announce()
         elif kind is not None:
             self._list_changed(kind)
-        elif method == "notifications/subscriptions/acknowledged":
-            agreed = params.get("notifications")
-            self._list.watched = isinstance(agreed, dict) and bool(agreed.get("toolsListChanged"))
-            if self.state == "ready":  # the list may have changed while nobody was listening
-                self._list.announce()
+        elif method == "notifications/subscriptions/acknowledged" and self.state == "ready":
+            self._list.announce()  # the list may have changed while nobody was listening
 
     def _list_changed(self, kind: str) -> None:
         if self.state != "stopped":
