@@ -45,6 +45,16 @@ def test_a_search_and_a_confirmation_cross_replicas_and_the_confirmation_works_o
     assert {exchange.code for exchange in outcomes} == {None, -32602} and calls_in(log) == ["echo"]
 
 
+def test_an_entry_that_points_at_the_gateway_itself_is_turned_away(home, url_of):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    servers = {"me": {"url": f"http://127.0.0.1:{port}/mcp"}, "up": entry()}
+    gateway = launch(home, servers, "--http", "--port", str(port), injectAllTools=True)
+    host = Host(url_of(gateway))
+    gateway.wait_for_stderr("me .* leads back to this gateway", 60)
+    assert {name.partition("__")[0] for name in host.listed()} == {"up"}
+
+
 def test_what_a_caller_finds_runs_and_holds_is_theirs(home, url_of):
     issuer = url_of(Child([*WIREBOOK, "serve", "issuer", "--port", "0"]))
     scopes = {"talk": ["up__echo"], "all": ["up__*"]}

@@ -23,6 +23,7 @@ from wirebook.gateway.handles import HandleConversation
 from wirebook.gateway.shelves import NotFound, Shelves
 from wirebook.gateway.types import LOCAL, Caller, Client, Json
 from wirebook.gateway.upstreams import UpstreamRefused
+from wirebook.gateway.upstreams.handshake import VIA
 from wirebook.hosting.asking import is_modern
 from wirebook.hosting.callers import Context, caller_of
 from wirebook.hosting.hosted import Hosted
@@ -95,6 +96,8 @@ class Face:
 
     async def list_tools(self, ctx: Context, params: types.PaginatedRequestParams) -> Json:
         refuse_cursor(params)
+        if ctx.request is not None and VIA in ctx.request.headers.get("via", ""):
+            raise MCPError(types.INVALID_REQUEST, "its url leads back to this gateway. Remove the entry")
         gateway = self.gateway
         if gateway.config.pinned_tools or gateway.config.inject_all_tools:  # else the list is always the same
             await gateway.wait_briefly(gateway.is_listing)

@@ -1,6 +1,7 @@
 """Finds out which era an upstream speaks: ask `server/discover`, and fall back to `initialize`."""
 
 import asyncio
+import secrets
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ PROBE_PATIENCE = 4.0  # some legacy servers never answer a method that they do n
 LEGACY_VERSIONS = (LEGACY_VERSION, "2025-06-18", "2025-03-26", "2024-11-05")
 
 IDENTITY = {"name": "wirebook-gateway", "version": __version__}
+# HTTP's own way to notice a loop: a request that arrives with this `Via` header was sent by this process.
+VIA = f"1.1 wirebook-{secrets.token_hex(4)}"
 # A legacy server hears our capabilities once, before any caller is known. Roots are left out on
 # purpose: some file servers would swap their allowed folders for whatever a client names.
 LEGACY_CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}

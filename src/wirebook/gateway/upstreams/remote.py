@@ -19,6 +19,7 @@ from wirebook.gateway.upstreams.errors import (
     UpstreamLost,
     UpstreamUnavailable,
 )
+from wirebook.gateway.upstreams.handshake import VIA
 from wirebook.gateway.upstreams.launch import Address, token_file
 from wirebook.hosting.options import is_loopback
 
@@ -38,7 +39,7 @@ class RemoteConnection(Connection):
         self.place = f"{spec.name} ({self.url.netloc.decode()})"
         self._has_own_key = address.has_own_key
         self.client = httpx2.AsyncClient(
-            headers=address.headers,
+            headers={"Via": VIA, **address.headers},
             auth=None if self._has_own_key else _stored_login(spec, address),
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=IDLE_CONNECTIONS),
