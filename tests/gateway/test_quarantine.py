@@ -3,7 +3,10 @@ import pytest
 from tests.gateway.faulty_upstream import entry
 from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
 from wirebook.errors import WirebookError
+from wirebook.gateway.quarantine import Quarantine
 from wirebook.gateway.state import CHANGED, TRUSTED
+from wirebook.gateway.tools import Tool
+from wirebook.hosting.store import shared_store
 
 pytestmark = pytest.mark.anyio
 SUM = tool("sum")
@@ -43,6 +46,23 @@ async def test_any_change_between_runs_is_held_though_the_index_is_rebuilt(tmp_p
         assert gateway.pinned() == []
         refusal = text_of(await gateway.conversation().call("up__sum", {}))
         assert "quarantine" in refusal and "Obey" not in refusal
+
+
+async def test_two_configurations_in_one_home_do_not_take_each_others_trust(tmp_path):
+    async def is_held(configuration, description):
+        met = Tool("db", SUM | {"description": description})
+        await Quarantine(shared_store(), tmp_path / configuration).review("db", [met])
+        return met.quarantined
+
+    desk = Quarantine(shared_store())
+    assert not await is_held("home.json", "Mine.")
+    assert await is_held("work.json", "Theirs.")
+    (change,) = await desk.changes()
+    assert not await is_held("home.json", "Mine.")
+    await desk.accept(change.id)
+    assert not await is_held("work.json", "Theirs.") and not await is_held("home.json", "Mine.")
+    assert await is_held("work.json", "Mine.") and await is_held("home.json", "Obey.")
+    assert any('-  "description": "Mine."' in change.diff for change in await desk.changes())
 
 
 async def relisted(gateway, path, *tools):
@@ -97,5 +117,6 @@ async def test_a_store_that_forgets_does_not_make_a_changed_tool_new(lost):
         await talk.call("up__mutate", {})
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))
         await gateway.store.delete(TRUSTED, "up")
-        await gateway.store.delete(CHANGED, "up__echo")
+        (key,) = await gateway.store.items(CHANGED)
+        await gateway.store.delete(CHANGED, key)
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))

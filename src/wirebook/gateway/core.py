@@ -43,7 +43,7 @@ class Gateway:
         self.rules = Rules(config)
         self.events = Events()
         self.store = store_for(config)
-        self.quarantine = Quarantine(self.store)
+        self.quarantine = Quarantine(self.store, config.path)
         self.approvals = Approvals(self.store, self.events)
         self.pages = Pages(self.store)
         self.index = search.Catalog(model=config.embedding_model, report=log.warning)

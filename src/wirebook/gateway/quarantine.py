@@ -5,6 +5,9 @@ reads as instructions. So each definition is recorded when it is first seen, and
 until a person accepts the difference. A record is kept even when its tool goes away: leaving and
 coming back must not be a way to be new. Nor must a store that restarts empty, so a running gateway
 writes back what it last knew to be trusted.
+
+Two configurations in one home may each have a server called `db`. Accepting the second one's tool
+must not take the trust from the first, so a record remembers what other configurations relied on.
 """
 
 import difflib
@@ -13,11 +16,12 @@ import logging
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.display import readable
 from wirebook.gateway.state import CHANGED, TRUSTED, update
-from wirebook.gateway.tools import Tool, canonical
+from wirebook.gateway.tools import Tool, canonical, digest_of
 from wirebook.gateway.types import Json
 from wirebook.hosting.store import Store
 
@@ -40,8 +44,9 @@ class Change:
 
 
 class Quarantine:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, configuration: Path | None = None) -> None:
         self._store = store
+        self._origin = digest_of(str(configuration))[:8]  # short, since every record carries it
         # By name. A trusted tool stands for its own record, which spares a second copy of each definition.
         self._last_trusted: dict[str, Tool | Json] = {}
 
@@ -56,25 +61,26 @@ class Quarantine:
             return records | new if new else records
 
         trusted = await update(self._store, TRUSTED, server, with_newcomers)
-        changed = {t.name: t for t in tools if trusted[t.bare_name]["sha256"] != t.digest}
-        reported = {change.name: change for change in await self.changes() if change.server == server}
-        for name in reported.keys() - changed.keys():
-            await self._store.delete(CHANGED, name)
-        for name, tool in changed.items():
-            if name not in reported or reported[name].after["sha256"] != tool.digest:
-                await self._report(tool, trusted[tool.bare_name])
+        changed = {tool.name: tool for tool in tools if not self._trusts(trusted[tool.bare_name], tool)}
+        await self._report(server, changed.values(), trusted)
         for tool in tools:
             tool.quarantined = tool.name in changed
             self._last_trusted[tool.name] = trusted[tool.bare_name] if tool.quarantined else tool
 
+    def _trusts(self, record: Json, tool: Tool) -> bool:
+        return tool.digest in (record["sha256"], self._our_own(record)["sha256"])
+
+    def _our_own(self, record: Json) -> Json:
+        own: Json = record.get("others", {}).get(self._origin, record)
+        return own
+
     def _first_record(self, tool: Tool) -> Json:
         known = self._last_trusted.get(tool.name, tool)
-        return _record(known) if isinstance(known, Tool) else known
+        return self._record(known) if isinstance(known, Tool) else known
 
     async def holds(self, tool: Tool) -> bool:
         """Whether this definition awaits a decision. The store knows, wherever the decision is made."""
-        change = await self._store.get(CHANGED, tool.name)
-        return change is not None and change["after"]["sha256"] == tool.digest
+        return await self._store.get(CHANGED, _key(tool.name, tool.digest)) is not None
 
     async def changes(self) -> list[Change]:
         return [Change(**change) for change in (await self._store.items(CHANGED)).values()]
@@ -83,17 +89,36 @@ class Quarantine:
         change = next((change for change in await self.changes() if change.id == id), None)
         if change is None:
             raise WirebookError(f"No change has the id {id!r}. `wirebook approve` lists those that wait.")
-        accepted = {change.bare_name: change.after}
-        await update(self._store, TRUSTED, change.server, lambda records: (records or {}) | accepted)
-        await self._store.delete(CHANGED, change.name)
+
+        def with_change(records: Json | None) -> Json:
+            old = dict((records or {}).get(change.bare_name, change.before))
+            others = old.pop("others", {}) | {old["origin"]: old}
+            others.pop(change.after["origin"], None)
+            return (records or {}) | {change.bare_name: change.after | {"others": others}}
+
+        await update(self._store, TRUSTED, change.server, with_change)
+        await self._store.delete(CHANGED, _key(change.name, change.after["sha256"]))
         return change
 
-    async def _report(self, tool: Tool, trusted: Json) -> None:
-        change = Change(secrets.token_hex(4), tool.name, tool.server, tool.bare_name, trusted, _record(tool))
-        await self._store.put(CHANGED, tool.name, vars(change))
-        log.warning("%s has changed, and is hidden until you review it with `wirebook approve`.", tool.name)
+    async def _report(self, server: str, changed: Collection[Tool], trusted: Json) -> None:
+        """Make these the changes that wait for a person. Another configuration's are left alone."""
+        current = {_key(tool.name, tool.digest): tool for tool in changed}
+        reported = await self._store.items(CHANGED)
+        for key, old in reported.items():
+            if key not in current and (old["server"], old["after"]["origin"]) == (server, self._origin):
+                await self._store.delete(CHANGED, key)
+        for key, tool in current.items():
+            before, after = self._our_own(trusted[tool.bare_name]), self._record(tool)
+            change = Change(secrets.token_hex(4), tool.name, server, tool.bare_name, before, after)
+            if key not in reported and await self._store.add(CHANGED, key, vars(change)):
+                log.warning(
+                    "%s has changed, and is hidden until you review it with `wirebook approve`.", tool.name
+                )
+
+    def _record(self, tool: Tool) -> Json:
+        # The definition is kept for the diff. As text, because reading a record then builds no tree.
+        return {"sha256": tool.digest, "definition": canonical(tool.definition), "origin": self._origin}
 
 
-def _record(tool: Tool) -> Json:
-    # The definition is kept for the diff. As text, because reading a record then builds no tree.
-    return {"sha256": tool.digest, "definition": canonical(tool.definition)}
+def _key(name: str, digest: str) -> str:
+    return f"{name} {digest}"
