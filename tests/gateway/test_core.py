@@ -45,6 +45,16 @@ async def test_a_tool_that_appears_mid_run_is_found(era):
         assert names(await request(talk, "water the seedling")) == ["up__sprout"]
 
 
+async def test_a_search_takes_in_a_silent_change_before_it_says_what_is_pending(monkeypatch):
+    async with opened({"up": entry("--era", "modern")}, autoApprove=True) as gateway:
+        talk = await shown(gateway, "up__grow")
+        await talk.call("up__grow", {})
+        monkeypatch.setattr(
+            gateway.index, "pending", lambda: ["up"] if gateway.catalog.get("up__sprout") else []
+        )
+        assert (await request(talk, "seedling"))["pending"] == ["up"]
+
+
 async def test_a_first_start_says_what_is_pending_and_a_warm_one_need_not_wait(tmp_path, monkeypatch):
     monkeypatch.setattr(core, "FIRST_START_PATIENCE", 0.1)
     go = tmp_path / "go"

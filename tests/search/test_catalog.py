@@ -84,6 +84,16 @@ def test_an_exact_name_finds_its_tool_even_if_it_is_a_stop_word(query):
         assert [hit.tool.id for hit in catalog.search(query).shortlist] == ["up/it"]
 
 
+def test_an_exact_name_shortlists_every_tool_that_has_it():
+    with Catalog(model="none") as catalog:
+        catalog.replace("send", [tool("send", "Send, send and send.")])
+        catalog.replace(
+            "other", [tool("send", "Posts a letter of any length to whoever you like."), tool("x")]
+        )
+        scores = [hit.score for hit in catalog.search("send").shortlist]
+        assert len(scores) == 2 and scores[0] - scores[1] < 0.01
+
+
 def test_only_changed_tools_are_embedded_again(counting):
     with Catalog() as catalog:
         catalog.replace("mail", MAIL)

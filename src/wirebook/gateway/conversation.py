@@ -152,6 +152,7 @@ class Conversation:
             is_a_name = gateway.catalog.get(query.strip()) is not None
             return not is_a_name and (gateway.is_listing() or gateway.is_embedding())
 
+        await gateway.catch_up()  # a tool that has just appeared has no vector yet, and that must show
         await gateway.wait_briefly(would_gain_by_waiting)
         # Asked before the search: a server that is ready only after it was still missing from it.
         pending = [

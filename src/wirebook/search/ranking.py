@@ -50,7 +50,8 @@ class Ranker:
             for tool_id, lift in self.favourites(vector).items():
                 scores[self.index.named(tool_id)] += lift
         if named := [row for row in self.index.named(query.strip()) if self.allow(self.index.tools[row])]:
-            scores[named] += scores.max() + 1
+            # Namesakes stay close together, so that none of them drops off the shortlist.
+            scores[named] = scores.max() + 1 + scores[named] / 100
         elif self._something_fits(scores):
             if near is not None:
                 self._stay_near(near, scores)
