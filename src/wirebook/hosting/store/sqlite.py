@@ -92,9 +92,12 @@ class SqliteStore:
             self._connection = self._connection or self._connect()
             return self._connection.execute(sql, values).fetchall()
         except (sqlite3.Error, OSError) as error:
-            raise StoreUnavailable(
-                f"The store {self.path} cannot be used ({error}). Mend or move it, or set WIREBOOK_STORE."
-            ) from error
+            # Moving the file forgets what a person has approved, so it is advised only for damage.
+            if type(error) is sqlite3.DatabaseError:
+                fix = "Restore it, or move it away to start afresh, with no approvals or trusted tools"
+            else:
+                fix = "Check that its folder is writable and has room, or set WIREBOOK_STORE"
+            raise StoreUnavailable(f"The store {self.path} cannot be used ({error}). {fix}.") from error
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
