@@ -10,9 +10,9 @@ from wirebook.wire.transcript import Json
 
 def exercise_1(cached_cost: Callable[[int, list[int], float], float]) -> None:
     cases = [
-        (1000, [20], 0.1, 1020, "The cache starts empty, so the first turn is charged in full."),
-        (1000, [20, 100], 0.1, 1222, "The second turn reads all of the first from the cache, and adds 100."),
-        (1000, [20, 100, 50], 0.5, 2240, "What one turn adds is in the cache by the next."),
+        (1000, [20], 0.1, 1020, "The cache starts empty, so the first round is charged in full."),
+        (1000, [20, 100], 0.1, 1222, "The second round reads all of the first from the cache, and adds 100."),
+        (1000, [20, 100, 50], 0.5, 2240, "What one round adds is in the cache by the next."),
         (300, [10, 10, 10], 1.0, 960, "With no discount, the cost is that of `prompt_tokens`."),
     ]
     for menu, additions, discount, right, hint in cases:
