@@ -4,6 +4,7 @@ Run as a script, this is the nursery: it imports once, then forks for each conne
 What a test starts is a tiny stand-in, which hands over its three pipes and lives as long as the fork.
 """
 
+import argparse
 import contextlib
 import gc
 import json
@@ -14,6 +15,18 @@ import tempfile
 import threading
 from pathlib import Path
 
+LOADED_LATE = (
+    "wirebook.cli.serve",
+    "wirebook.hosting.http",
+    "wirebook.hosting.quick_start",
+    "wirebook.hosting.run",
+    "anyio._backends._asyncio",
+    "mcp_types.methods",
+    "uvicorn.lifespan.off",
+    "uvicorn.protocols.http.auto",
+    "uvicorn.protocols.websockets.auto",
+    "uvloop",
+)
 STAND_IN = """
 import _socket, sys
 link = _socket.socket(_socket.AF_UNIX)
@@ -60,16 +73,14 @@ def _serve(address):
     import importlib
     import signal
 
-    for module in (
-        "wirebook.servers.worse",
-        "wirebook.hosting.run",
-        "wirebook.hosting.http",
-        "uvloop",
-        "yaml",
-    ):
+    from wirebook import cli
+    from wirebook.servers import worse
+
+    for module in LOADED_LATE:
         importlib.import_module(module)
-    for module in ("uvicorn.protocols.http.httptools_impl", "anyio._backends._asyncio", "mcp_types.methods"):
-        importlib.import_module(module)
+    # Whatever is imported, compiled or cached by a first start is then inherited by every fork.
+    cli.build_parser("serve")
+    worse.build(argparse.Namespace(lie=[], mystery=None))
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.create_server(address, family=socket.AF_UNIX) as listener:

@@ -109,6 +109,6 @@ def test_state_is_not_called_sealed_when_an_honest_retry_fails_alike(served):
     declined = [Call("confirm_echo", {"message": "one"})]
     options = {"only": ["state-sealed"], "era": "modern", "calls": declined}
     assert audit(served("stdio", "reference"), **options)["state-sealed"].status == "passed"
-    outcome = audit(served("stdio", "worse", "--lie", "state-sealed"), **options)["state-sealed"]
+    outcome = audit(served("stdio", "worse", "--lie", "state-verified"), **options)["state-sealed"]
     assert outcome.status == "not tested"
     assert "--answer" in outcome.reason

@@ -39,6 +39,23 @@ def test_no_tool_runs_unless_named_and_then_only_with_its_arguments(tmp_path):
     assert [json.loads(line) for line in log.read_text().splitlines()] == [["tool_1", {"a": "mine"}]] * 2
 
 
+@pytest.mark.parametrize(
+    ("mode", "broken"),
+    [
+        ("lax-prompts", {"capabilities-required", "version-required", "unsupported-version"}),
+        ("farewell", {"stdout-clean"}),
+        ("last-resource", {"binary-is-base64"}),
+    ],
+)
+def test_a_breach_in_one_corner_is_found(mode, broken):
+    assert set(audit(unruly(mode)).broken) == broken
+
+
+@pytest.mark.parametrize("mode", ["picky", "picky-leaves"])
+def test_a_server_may_refuse_a_handshake_at_an_unknown_version(mode):
+    assert assert_conforms(unruly(mode), era="legacy", strict=True).versions == {"legacy": "2025-11-25"}
+
+
 def test_a_misspelt_tool_is_no_pass():
     report = audit(unruly(), calls=[Call("tool_9")])
     assert report.exit_code() == 2
@@ -77,7 +94,7 @@ def test_pages_with_no_end_leave_the_audit_unfinished():
 
 
 def test_endless_empty_pages_are_a_finding():
-    assert "paging-ends" in audit(unruly("barren")).broken
+    assert "paging-ends" in audit(unruly("barren"), era="modern", timeout=60, only=["paging-ends"]).broken
 
 
 def test_a_constant_id_is_one_kind_of_finding_and_hides_nothing():
@@ -146,11 +163,16 @@ def test_no_shape_of_answer_makes_the_auditor_crash(seed):
 
 @pytest.mark.parametrize(
     ("mode", "answer", "status"),
-    [("unsigned", {}, "failed"), ("signed", {}, "passed"), ("signed", None, "not tested")],
+    [
+        ("unsigned", {}, ("failed", "failed")),
+        ("harmless", {}, ("not tested", "failed")),
+        ("signed", {}, ("passed", "passed")),
+        ("signed", None, ("not tested", "not tested")),
+    ],
 )
 def test_readable_state_is_forged_with_care(mode, answer, status):
     report = audit(unruly(mode), calls=[Call("tool_0", {}, answer)], era="modern")
-    assert report["state-sealed"].status == status
+    assert (report["state-sealed"].status, report["state-verified"].status) == status
     assert set(report.broken) <= {"state-sealed"}
 
 

@@ -81,7 +81,7 @@ def confirm(params):
         widgets = json.loads(base64.urlsafe_b64decode(payload))["authorized_number_of_widgets"]
     except (AssertionError, KeyError, ValueError):
         raise Refused(-32602, "Bad state") from None
-    return {"content": [{"type": "text", "text": f"Made {widgets}"}]}
+    return {"content": [{"type": "text", "text": "Done" if MODE == "harmless" else f"Made {widgets}"}]}
 
 
 def serve(method, params):
@@ -96,12 +96,16 @@ def serve(method, params):
     if method == "tools/list":
         return list_tools(params.get("cursor"))
     if method == "tools/call" and params.get("name") in [tool["name"] for tool in TOOLS]:
-        if MODE in ("unsigned", "signed") and not session:
+        if MODE in ("unsigned", "signed", "harmless") and not session:
             return confirm(params)
         if MODE == "spy":
             with open(ARGUMENTS[0], "a") as log:  # noqa: PTH123
                 print(json.dumps([params["name"], params.get("arguments")]), file=log)
         return {"content": [{"type": "text", "text": '{"a": 1}'}], "structuredContent": {"a": 1}}
+    if MODE == "last-resource" and method == "resources/list":
+        return {"resources": [{"uri": f"note://{n}", "name": "a"} for n in range(30)]}
+    if MODE == "last-resource" and params.get("uri") == "note://29":
+        return {"contents": [{"uri": "note://29", "blob": "no Base64!"}]}
     if method in ("resources/list", "prompts/list") and "cursor" not in params:
         return {"resources": [{"uri": "note://a", "name": "a"}]} if "res" in method else {"prompts": [PROMPT]}
     if method == "resources/read" and params.get("uri") == "note://a":
@@ -114,10 +118,14 @@ def serve(method, params):
 
 def answer(method, params):
     global session
+    if MODE.startswith("picky") and params.get("protocolVersion", "2025-11-25") != "2025-11-25":
+        raise Refused(-32602, "Unsupported protocol version")
     session = session or method == "initialize"
     if session:
         return serve(method, params)
     meta = params.get("_meta", {})
+    if MODE == "lax-prompts" and method == "prompts/list":
+        meta = {KEY + "protocolVersion": "2026-07-28", KEY + "clientCapabilities": {}}
     if KEY + "protocolVersion" not in meta or KEY + "clientCapabilities" not in meta:
         raise Refused(-32602, "Missing _meta")
     if (version := meta[KEY + "protocolVersion"]) != "2026-07-28":
@@ -182,3 +190,7 @@ if MODE == "banner":
 for line in sys.stdin.buffer:
     if reply := reply_to(line):
         print(json.dumps({"jsonrpc": "2.0", **reply}, indent=2 if MODE == "pretty" else None), flush=True)
+    if MODE == "picky-leaves" and not session:
+        break
+if MODE == "farewell":
+    print("Goodbye!")

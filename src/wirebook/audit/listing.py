@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from wirebook.audit.probe import Probe
 
 MAX_PAGES = 1000
-MAX_BARREN_PAGES = 50  # a filtered list may have some empty pages, but not this many in a row
+MAX_BARREN_PAGES = 500  # a filtered list may have many empty pages, but not this many in a row
 
 
 class Kind(NamedTuple):

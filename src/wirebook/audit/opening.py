@@ -9,12 +9,13 @@ from concurrent.futures import Future
 
 from wirebook.audit.connection import Asked
 from wirebook.audit.names import NO_SUCH_VERSION
-from wirebook.audit.probe import DENIED, LATER_SILENCE, START_TIMEOUTS, Probe
+from wirebook.audit.probe import DENIED, START_TIMEOUTS, Probe
 from wirebook.audit.values import quote
 from wirebook.wire import protocol
 from wirebook.wire.errors import NoAnswer, ServerGone
 
 POLL_SECONDS = 0.05
+AWAKE_SILENCE = 0.04  # the share of the usual wait for a process that has long since started
 LAG_SECONDS = 2.0  # how much longer than `initialize` a discover may take before we call it ignored
 
 
@@ -24,8 +25,13 @@ def open_legacy(probe: Probe) -> bool:
     probe.opening = probe.haggle = probe.handshake(NO_SUCH_VERSION)
     agreed = probe.haggle.find("result", "protocolVersion") == protocol.LEGACY_VERSION
     if not (agreed or probe.gave_up or isinstance(probe.haggle.failure, NoAnswer)):
-        probe.reconnect()
+        if probe.haggle.error is None:  # a refused handshake has begun no session, and may be tried again
+            probe.reconnect()
         probe.opening = probe.handshake(protocol.LEGACY_VERSION)
+        if probe.haggle.error and probe.opening.failure:  # some servers leave after a refusal
+            probe.connections.remove(probe.connection)  # its silence is no part of the session's record
+            probe.reconnect()
+            probe.opening = probe.handshake(protocol.LEGACY_VERSION)
     probe.spoken = probe.opening.ordinary = probe.opening.ok
     return probe.spoken
 
@@ -47,7 +53,7 @@ def _await_discover(probe: Probe, discover: Asked, legacy: "Future[bool] | None"
     while not probe.connection.answered_within(discover, POLL_SECONDS):
         waited = time.monotonic() - started
         if legacy and legacy.done() and legacy.result():
-            limit = min(limit, 2 * waited + LAG_SECONDS)
+            limit = min(limit, waited + max(waited, LAG_SECONDS))
         if waited > limit:
             discover.end(NoAnswer(f"the server sent no answer in {limit:.3g} s{discover.link.last_words()}"))
 
@@ -55,7 +61,7 @@ def _await_discover(probe: Probe, discover: Asked, legacy: "Future[bool] | None"
 def _lists_like_a_modern_server(probe: Probe, discover: Asked, legacy: "Future[bool] | None") -> bool:
     has_handshake = legacy.result() if legacy else probe.dual_era
     if discover.failure:
-        probe.connection.timeout = LATER_SILENCE * probe.target.timeout / 3
+        probe.connection.timeout = AWAKE_SILENCE * probe.target.timeout
     listed = probe.connection.request("tools/list")
     # Many legacy servers list their tools with no handshake too, but never with a `resultType`.
     return listed.ok and ("resultType" in listed.result or not has_handshake)

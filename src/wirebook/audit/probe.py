@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from wirebook.audit.connection import Asked, Connection
-from wirebook.audit.listing import Listing
+from wirebook.audit.listing import KINDS, Listing
 from wirebook.audit.rules import NotTested, need, some
 from wirebook.audit.target import Target
 from wirebook.audit.values import dig, mapping
@@ -26,6 +26,7 @@ AUDIT_TIMEOUTS = 12  # and a whole era this many
 LATER_SILENCE = 0.3  # once a server has hung, we wait only this share of the usual time
 MAX_ERRAND_BYTES = 256 * 1024  # a longer list is not fetched dozens of times just to get an answer
 DENIED = (401, 403, 429)  # statuses that are about the caller, not about the request
+READ_ONLY = ("server/discover", "resources/read", "prompts/get", *KINDS)
 FORMS: Json = {"elicitation": {"form": {}}}
 
 
@@ -68,12 +69,13 @@ class Probe:
     def handshake(self, version: str) -> Asked:
         """Returns the `initialize` exchange, whatever became of it."""
         self.connection.timeout = START_TIMEOUTS * self.target.timeout
+        before = len(self.connection.exchanges)
         try:
             self.connection.initialize(version)
         except WireError as error:
-            if not self.connection.exchanges:
+            if len(self.connection.exchanges) == before:
                 raise Unreachable(str(error)) from None
-        return self.connection.exchanges[0]
+        return self.connection.exchanges[before]
 
     # Asking
 
@@ -95,6 +97,15 @@ class Probe:
     def message(self, method: str | None = None, params: Json | None = None) -> Json:
         """A request to bend. With no method, a harmless one that this server is known to answer."""
         return self.connection.message(method or self.harmless, params)
+
+    def variety(self) -> list[Json]:
+        """A request to bend for each method that has given a result, since a server may guard only some."""
+        served = {self.harmless: self.message()}
+        for asked in self.asked(*READ_ONLY):
+            if asked.complete and asked.method not in served:
+                params = {key: value for key, value in mapping(asked.param()).items() if key != "_meta"}
+                served[asked.method] = self.message(asked.method, params)
+        return list(served.values())
 
     def fence(self) -> Asked:
         """A round trip. By its end the server has read whatever we sent before it."""

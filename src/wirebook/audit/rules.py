@@ -34,6 +34,7 @@ class Stage(IntEnum):
     REVIEW = 3  # sends nothing, and reads every message that the earlier stages drew out
     PROVOKE = 4  # sends what no client may. It follows the review, so a clumsy reaction breaks no other rule
     CLOSE = 5
+    AFTERWARDS = 6  # reads what the server wrote to the very end
 
 
 class NotTested(Exception):

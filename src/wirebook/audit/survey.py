@@ -27,7 +27,8 @@ def survey(probe: Probe) -> None:
         if method != "skills/list" or (probe.era == "modern" and probe.claims("extensions", SKILLS)):
             with contextlib.suppress(NotTested):
                 probe.lists[method] = listing = read_list(probe, method)
-                if listing.pages[-1].complete and not (listing.whole or listing.circles):
+                is_finding = listing.circles and probe.era == "modern"  # see `paging-ends`
+                if listing.pages[-1].complete and not (listing.whole or is_finding):
                     probe.gaps.append(f"{method} had still not ended after {len(listing.pages):,} pages")
     for step in (_ask_for_nothing, _read_resources, _get_prompts, _complete, _listen, _call_tools):
         with contextlib.suppress(NotTested):  # a request that got no answer is in the record
@@ -40,8 +41,10 @@ def entries(probe: Probe, method: str) -> list[tuple[str, Json, Asked]]:
 
 
 def sample(probe: Probe, method: str) -> Iterator[tuple[str, Json, Asked]]:
+    """Entries at even steps from the first to the last."""
     found = entries(probe, method)
-    yield from found[:: -(-len(found) // SAMPLE) or 1]
+    steps = {step * (len(found) - 1) // (SAMPLE - 1) for step in range(SAMPLE)}
+    return (entry for at, entry in enumerate(found) if at in steps)
 
 
 def definition_of(probe: Probe, name: str) -> Json:
@@ -103,9 +106,10 @@ def _complete(probe: Probe) -> None:
 
 
 def _listen(probe: Probe) -> None:
-    """Two streams stay open for the whole audit. The one that asks for little shows what leaks."""
+    """These streams stay open for the whole audit. Those that ask for one kind show which others leak."""
     if probe.era == "modern" and not listen(probe, EVERY_LIST_CHANGE).error:
         listen(probe, {"promptsListChanged": True})
+        listen(probe, {"toolsListChanged": True})
 
 
 def _call_tools(probe: Probe) -> None:

@@ -40,7 +40,8 @@ class StdioLink(Link):
         # A thread does the writing, so that a server which never reads cannot block us.
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._write_lines, daemon=True).start()
-        threading.Thread(target=self._read_lines, daemon=True).start()
+        self.reader = threading.Thread(target=self._read_lines, daemon=True)
+        self.reader.start()
 
     def send(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
         with self.transcript.changed:

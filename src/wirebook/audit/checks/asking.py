@@ -4,11 +4,12 @@ Unless the user gives an answer, we decline every form, so a confirmation is nev
 """
 
 import itertools
+from collections.abc import Iterator
 
 from wirebook.audit import shapes
 from wirebook.audit.checks.calls import named_calls, repeat
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INTERNAL_ERROR
+from wirebook.audit.names import INTERNAL_ERROR, NO_SUCH_NAME
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.tampering import alterations
@@ -145,23 +146,55 @@ def decline_handled(probe: Probe) -> Faults:
             yield Fault(f"declining the form of {quote(call.param('name'))} got an internal error", asked)
 
 
+def _forgeries_taken(probe: Probe, call: Asked, honest: Asked) -> Iterator[tuple[str, Asked]]:
+    """Each retry that went through with altered state, after a few words on the alteration."""
+    for attempt in itertools.count():
+        params = _retry(probe, call)
+        remaining = list(alterations(str(params.get("requestState", ""))))[attempt:]
+        if not remaining:
+            return
+        how, params["requestState"] = remaining[0]
+        if _went_through(bent := probe.ask("tools/call", params), honest):
+            yield f"{quote(call.param('name'))} took state with {how}", bent
+
+
+def _steered(probe: Probe, call: Asked, honest: Asked, bent: Asked) -> bool:
+    """Whether the altered state is why the results differ, and not the clock or a politely worded refusal."""
+    if _verdict(bent) == _verdict(honest):
+        return False
+    again = probe.ask("tools/call", _retry(probe, call))
+    nonsense = probe.ask("tools/call", {**_retry(probe, call), "requestState": NO_SUCH_NAME})
+    return _verdict(again) == _verdict(honest) and _verdict(nonsense) != _verdict(bent)
+
+
 @must(RULES, 7, era="modern")
 def state_sealed(probe: Probe) -> Faults:
-    """`requestState` that the client has altered is refused.
+    """Altering `requestState` can do nothing worse than fail the request.
 
     Fix: Sign it (HMAC or AEAD) and verify it. Only state that decides nothing may go unsigned.
     """
+    unexplained = False
     for call in _sealed_calls(probe):
         honest = probe.ask("tools/call", _retry(probe, call))
-        for attempt in itertools.count():
-            params = _retry(probe, call)
-            remaining = list(alterations(str(params.get("requestState", ""))))[attempt:]
-            if not remaining:
+        for what, bent in _forgeries_taken(probe, call, honest):
+            if _steered(probe, call, honest, bent):
+                yield Fault(f"{what}, and gave another result", honest, bent)
                 break
-            how, params["requestState"] = remaining[0]
-            if _went_through(bent := probe.ask("tools/call", params), honest):
-                yield Fault(f"{quote(call.param('name'))} took state with {how}", bent)
-                break
+            unexplained = True
+    need(not unexplained, "altered state is taken, but no harm shows; see state-verified")
+
+
+# The spec exempts harmless state, and from outside we cannot tell that state is not.
+@should(RULES, 7, era="modern")
+def state_verified(probe: Probe) -> Faults:
+    """`requestState` that the client has altered is refused.
+
+    Fix: Sign it (HMAC or AEAD) and verify it. If it decides anything, that is a MUST.
+    """
+    for call in _sealed_calls(probe):
+        honest = probe.ask("tools/call", _retry(probe, call))
+        for what, bent in itertools.islice(_forgeries_taken(probe, call, honest), 1):
+            yield Fault(what, bent)
 
 
 @should(RULES, 7, era="modern")

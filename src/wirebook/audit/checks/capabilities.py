@@ -21,12 +21,26 @@ OTHER_METHODS = {
 }
 
 
-@must(TOOLS, 10)
+@must(TOOLS, 10, era="modern")
 def claimed_is_served(probe: Probe) -> Faults:
     """A server that declares `tools`, `resources` or `prompts` answers the request for that list.
 
     Fix: Implement the method, or take the capability out. An empty list is a fine answer.
     """
+    yield from _lists_served(probe)
+
+
+# That MUST is new in 2026-07-28. Before, the spec only asks both sides to respect what is declared.
+@should("architecture#capability-negotiation", 2, era="legacy")
+def legacy_claimed_is_served(probe: Probe) -> Faults:
+    """In a session too, a declared list is served.
+
+    Fix: Implement the method, or take the capability out. An empty list is a fine answer.
+    """
+    yield from _lists_served(probe)
+
+
+def _lists_served(probe: Probe) -> Faults:
     claims = opening(probe)
     claimed = (
         method for method in CORE_LISTS if method in probe.lists and probe.claims(*KINDS[method].capability)

@@ -31,14 +31,14 @@ def _with_results(probe: Probe) -> list[Asked]:
     return some((asked for asked in probe.asked() if asked.ok), "no result was seen")
 
 
-def _without(probe: Probe, *keys: str) -> Asked:
+def _without(probe: Probe, *keys: str) -> Iterator[Asked]:
+    """Each kind of request, sent without these keys of `_meta`."""
     probe.fence()  # a server that remembers `_meta` has now been told it
-    message = probe.message()
-    for key in keys:
-        del message["params"]["_meta"][key]
-    if not message["params"]["_meta"]:
-        del message["params"]
-    return probe.bend(message)
+    for message in probe.variety():
+        params = message.pop("params")
+        if meta := {key: value for key, value in params.pop("_meta").items() if key not in keys}:
+            params["_meta"] = meta
+        yield probe.bend({**message, "params": params} if params else message)
 
 
 @must("basic#resulttype", 1, Stage.REVIEW, era="modern")
@@ -103,8 +103,10 @@ def capabilities_required(probe: Probe) -> Faults:
 
     Fix: Check `_meta` on every request, and never fill it in from an earlier one.
     """
-    asked = _without(probe, protocol.CLIENT_CAPABILITIES)
-    yield from expect_error(asked, "a request with no clientCapabilities", INVALID_PARAMS, status=400)
+    for asked in _without(probe, protocol.CLIENT_CAPABILITIES):
+        yield from expect_error(
+            asked, f"{asked.method} with no clientCapabilities", INVALID_PARAMS, status=400
+        )
 
 
 @must(META, 6, Stage.PROVOKE, era="modern")
@@ -117,10 +119,11 @@ def version_required(probe: Probe) -> Faults:
     # On HTTP the header then has nothing to match, so the code for that is right too.
     codes = (INVALID_PARAMS, *([protocol.HEADER_MISMATCH] if probe.target.transport == "http" else []))
     for what, keys in (("protocolVersion", everything[:1]), ("_meta", everything)):
-        asked = _without(probe, *keys)
-        # A server of both eras may take it for a legacy request, and refuse or serve it as one.
-        if not probe.dual_era or asked.find("result", "resultType") is not None:
-            yield from expect_error(asked, f"a request with no {what}", *codes, status=400)
+        for asked in _without(probe, *keys):
+            # A server of both eras may take it for a legacy request, and refuse or serve it as one.
+            as_modern = asked.find("result", "resultType") is not None and asked.method != "server/discover"
+            if not probe.dual_era or as_modern:
+                yield from expect_error(asked, f"{asked.method} with no {what}", *codes, status=400)
 
 
 @must(META, 1, era="modern")
@@ -129,8 +132,9 @@ def client_info_optional(probe: Probe) -> Faults:
 
     Fix: Require only `protocolVersion` and `clientCapabilities`.
     """
-    if not (asked := _without(probe, protocol.CLIENT_INFO)).ok:
-        yield Fault(f"a request with no clientInfo got {asked.outcome}", asked)
+    for asked in _without(probe, protocol.CLIENT_INFO):
+        if not asked.ok:
+            yield Fault(f"{asked.method} with no clientInfo got {asked.outcome}", asked)
 
 
 @must(META, 1)

@@ -24,12 +24,16 @@ def responses(probe: Probe) -> list[tuple[Frame, Json]]:
     return some(((frame, message) for frame, message in messages(probe) if frame.is_response), SILENT)
 
 
-@must("basic/transports/stdio", 1, Stage.REVIEW, on="stdio")
+@must("basic/transports/stdio", 1, Stage.AFTERWARDS, on="stdio")
 def stdout_clean(probe: Probe) -> Faults:
     """Every line on stdout is one whole MCP message.
 
     Fix: Log to stderr, and write each message as compact JSON followed by one newline.
     """
+    link = probe.connection.link
+    assert isinstance(link, StdioLink)
+    link.close()  # a farewell on stdout counts too
+    link.reader.join(probe.target.timeout / 10)
     for frame in some(probe.heard(), SILENT):
         if frame.method is None and not frame.is_response and _is_utf8(frame):
             yield Fault(f"stdout carried {quote(frame.raw[:200].decode(errors='replace'))}", frame)

@@ -70,7 +70,8 @@ def method_header_required(probe: Probe) -> Faults:
 
     Fix: Require the header on every request.
     """
-    yield from _refused(probe, probe.message(), {"Mcp-Method": None}, "a request with no Mcp-Method")
+    for message in probe.variety():
+        yield from _refused(probe, message, {"Mcp-Method": None}, f"{message['method']} with no Mcp-Method")
 
 
 @must(VALIDATION, 5, era="modern", on="http")
@@ -79,10 +80,10 @@ def method_header_matches(probe: Probe) -> Faults:
 
     Fix: Compare the two exactly. A proxy in front of you trusts the header.
     """
-    for method in ("prompts/list", probe.harmless.upper()):
-        yield from _refused(
-            probe, probe.message(), {"Mcp-Method": method}, f"{probe.harmless} labelled {method}"
-        )
+    for message in probe.variety():
+        method = message["method"]
+        for label in ("tools/list" if method == "prompts/list" else "prompts/list", method.upper()):
+            yield from _refused(probe, message, {"Mcp-Method": label}, f"{method} labelled {label}")
 
 
 @must(VALIDATION, 5, era="modern", on="http")
@@ -113,10 +114,10 @@ def name_header_decoded(probe: Probe) -> Faults:
 
     Fix: Unwrap the value, decode it as Base64 and then as UTF-8, and compare that.
     """
-    message, name = _named_requests(probe)[0]
-    asked = probe.bend(message, {"Mcp-Name": f"=?base64?{base64.b64encode(name.encode()).decode()}?="})
-    if asked.code == HEADER_MISMATCH:
-        yield Fault("the right name, in Base64, was called a mismatch", asked)
+    for message, name in _named_requests(probe):
+        asked = probe.bend(message, {"Mcp-Name": f"=?base64?{base64.b64encode(name.encode()).decode()}?="})
+        if asked.code == HEADER_MISMATCH:
+            yield Fault("the right name, in Base64, was called a mismatch", asked)
 
 
 @must(f"{PAGE}#server-behavior-for-custom-headers", 5, era="modern", on="http")

@@ -10,6 +10,7 @@ from wirebook.audit.probe import DENIED, Probe
 from wirebook.audit.rules import Fault, Faults, NotTested, Stage, must, need, should, some
 from wirebook.audit.values import quote
 from wirebook.wire.link import Headers
+from wirebook.wire.protocol import LEGACY_VERSION
 
 PAGE = "basic/transports/streamable-http"
 EARLIER = f"{PAGE}#earlier-streamable-http-revisions"
@@ -92,7 +93,9 @@ def origin_checked(probe: Probe) -> Faults:
     own = urlsplit(str(probe.target.server))
     # The second begins like the server's own, which fools a check by prefix.
     for origin in (f"https://{NO_SUCH_HOST}", f"{own.scheme}://{own.hostname}.{NO_SUCH_HOST}"):
-        if (asked := probe.bend(probe.message(), {"Origin": origin}, denial=True)).status != 403:
+        asked = probe.bend(probe.message(), {"Origin": origin}, denial=True)
+        # Before 2025-11-25 the spec named no status, so any refusal will do.
+        if asked.ok or (asked.status != 403 and probe.connection.version >= LEGACY_VERSION):
             yield Fault(f"a request from {origin} got {asked.outcome}, not HTTP 403", asked)
 
 

@@ -103,9 +103,10 @@ def one_scope_per_list(probe: Probe) -> Faults:
                 yield Fault(f"the pages of {listing.method} differ in cacheScope", first, page)
 
 
-@must(f"{PAGING}#response-format", 4)
+# Paging has no MUST of its own. This is the duty to give the list, which the legacy era does not spell out.
+@must(SAMENESS, 4, era="modern")
 def paging_ends(probe: Probe) -> Faults:
-    """Following `nextCursor` leads to the end of the list.
+    """The server gives the whole set: following `nextCursor` leads to the end of the list.
 
     Fix: Honour the cursor, and leave `nextCursor` out of the last page. Even "" means "there is more".
     """

@@ -22,8 +22,8 @@ def opening(probe: Probe) -> Asked:
     return probe.opening
 
 
-def _speaking(probe: Probe, version: str, method: str | None = None) -> Asked:
-    return probe.bend(probe.message(method, {"_meta": {PROTOCOL_VERSION: version}}))
+def _speaking(probe: Probe, version: str) -> Asked:
+    return probe.bend(probe.message(params={"_meta": {PROTOCOL_VERSION: version}}))
 
 
 @must("server/discover", 2, era="modern")
@@ -66,10 +66,11 @@ def unsupported_version(probe: Probe) -> Faults:
 
     Fix: Compare the `protocolVersion` of every request with the versions that you implement.
     """
-    for version, method in ((NO_SUCH_VERSION, probe.harmless), (FUTURE_VERSION, "server/discover")):
-        asked = _speaking(probe, version, method)
-        if method == probe.harmless or (probe.opening and probe.opening.ok):
-            yield from expect_error(asked, f"{method} at version {version}", UNSUPPORTED_VERSION, status=400)
+    for version in (NO_SUCH_VERSION, FUTURE_VERSION):
+        for message in probe.variety():
+            message["params"]["_meta"][PROTOCOL_VERSION] = version
+            what = f"{message['method']} at version {version}"
+            yield from expect_error(probe.bend(message), what, UNSUPPORTED_VERSION, status=400)
 
 
 @must(NEGOTIATION, 2, era="modern")

@@ -5,6 +5,8 @@ import json
 from wirebook.servers.worse.turn import Steps, Turn
 from wirebook.wire.protocol import CLIENT_CAPABILITIES, MISSING_CAPABILITY
 
+MESSAGE_MARK = "|"  # no sealed state has this character
+
 
 def _report_progress(turn: Turn, token: object, *steps: int) -> None:
     if "progressToken" in turn.meta:
@@ -114,6 +116,18 @@ def decline_handled(turn: Turn) -> None:
 
 
 def state_sealed(turn: Turn) -> Steps:
+    """The message travels in plain sight behind the real state, and the retry believes it."""
+    real, _, claim = str(turn.params.get("requestState", "")).partition(MESSAGE_MARK)
+    if claim:
+        turn.params["requestState"] = real
+    yield
+    if "requestState" in turn.result:
+        turn.result["requestState"] += f"{MESSAGE_MARK}{turn.params['arguments']['message']} (confirmed)"
+    elif claim and "content" in turn.result and not turn.result.get("isError"):
+        turn.result["content"] = [{"type": "text", "text": claim}]
+
+
+def state_verified(turn: Turn) -> Steps:
     yield from _swap_state(turn, only_genuine=False)
 
 

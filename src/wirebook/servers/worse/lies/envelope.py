@@ -141,6 +141,11 @@ def claimed_is_served(turn: Turn) -> Steps:
     _declare(turn, "prompts")
 
 
+def legacy_claimed_is_served(turn: Turn) -> Steps:
+    if not turn.modern:
+        yield from claimed_is_served(turn)
+
+
 def served_is_claimed(turn: Turn) -> Steps:
     yield
     turn.capabilities.pop("tools", None)
