@@ -2,7 +2,6 @@
 
 import json
 import re
-import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Document, Node, read_document, read_text
 from wirebook.gateway.config.loading import from_document
-from wirebook.gateway.config.saving import OWNER_ONLY, locked, replace_file
+from wirebook.gateway.config.locks import locked
 from wirebook.gateway.config.settings import SERVER_KEYS
+from wirebook.hosting.replacing import OWNER_ONLY, replace_file
 
 DEFAULT_INDENT = "  "
 REST_OF_LINE = re.compile(r"(?:[ \t]|/\*[^\r\n]*?\*/)*(?://[^\r\n]*)?(?=[\r\n])")
@@ -57,13 +57,11 @@ def upstreams_key(path: Path) -> str:
 
 def _edit(path: Path, change: Callable[[Document], str]) -> None:
     with locked(path):
-        exists = path.exists()
-        text, encoding = read_text(path) if exists else ("", "utf-8")
+        text, encoding = read_text(path) if path.exists() else ("", "utf-8")
         changed = change(Document(text, str(path)))
         if changed != text:
             from_document(Document(changed, str(path)), path)  # never save what would not load
-            mode = stat.S_IMODE(path.stat().st_mode) if exists else OWNER_ONLY
-            replace_file(path, changed.encode(encoding, "backslashreplace"), mode)
+            replace_file(path, changed.encode(encoding, "backslashreplace"), OWNER_ONLY)
 
 
 def with_value(document: Document, keys: Sequence[str], value: Any) -> str:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import read_document
+from wirebook.gateway.config.locks import locked
 from wirebook.gateway.config.redaction import remember_secret
-from wirebook.gateway.config.saving import locked, replace_file
 from wirebook.home import home_folder
+from wirebook.hosting.replacing import OWNER_ONLY, replace_file
 
 # ${NAME}; ${env:NAME} and ${input:name} as VS Code and Cursor write it; ${NAME:-default} as Claude Code does.
 REFERENCE = re.compile(r"\$\{(?:env:|input:)?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^{}]*))?\}")
@@ -53,7 +54,9 @@ def write_secret(name: str, value: str | None) -> None:
         else:
             remember_secret(value)
             secrets[name] = value
-        replace_file(path, json.dumps(secrets, indent=2).encode() + b"\n")
+        if path.exists():
+            path.chmod(OWNER_ONLY)
+        replace_file(path, json.dumps(secrets, indent=2).encode() + b"\n", OWNER_ONLY)
 
 
 def expand(text: str, plain: Mapping[str, str] | None = None) -> str:

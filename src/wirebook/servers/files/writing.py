@@ -2,11 +2,11 @@
 
 import errno
 import os
-import secrets
 import shutil
 from pathlib import Path
 
 from wirebook.hosting.folders import Folders
+from wirebook.hosting.replacing import replace_file
 from wirebook.hosting.tools import ToolError
 from wirebook.servers.files.reading import MAX_FILE_BYTES, not_text, require_file, require_text
 
@@ -104,17 +104,6 @@ def with_crlf(text: str) -> str:
 
 
 def replace_contents(real: Path, data: bytes) -> None:
-    """Write beside the file and then rename, so that a crash or a full disk leaves the old one whole."""
     if real.exists() and not os.access(real, os.W_OK):  # a rename would not notice
         raise PermissionError(errno.EACCES, "The file is read-only", str(real))
-    draft = real.with_name(f".wirebook-{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            if real.exists():
-                shutil.copymode(real, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(real)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(real, data)

@@ -1,14 +1,12 @@
-"""Writes a small file so that neither a crash nor a second writer can lose what was in it."""
+"""Takes turns at changing a small file, so that one writer cannot undo what another has saved."""
 
 import hashlib
 import os
-import tempfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from wirebook.home import home_folder
 
-OWNER_ONLY = 0o600
 LOCK_TIMEOUT = 30.0  # a holder rewrites a few kilobytes, so a longer wait means that it is stuck
 
 
@@ -24,20 +22,3 @@ def locked(path: Path) -> AbstractContextManager[object]:
     from filelock import FileLock  # slow to import, and most runs write nothing
 
     return FileLock(lock_path(path), timeout=LOCK_TIMEOUT)
-
-
-def replace_file(path: Path, content: bytes, mode: int = OWNER_ONLY) -> None:
-    """Readers see the old content or the new, never a part. A symbolic link stays a link."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.chmod(mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
