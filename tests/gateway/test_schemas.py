@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.gateway.running import tool
-from wirebook.gateway.schemas import compile_schema, mistakes, without_noise
+from wirebook.gateway.schemas import without_noise
 from wirebook.gateway.tools import MAX_DEFINITION_BYTES, Tool
+from wirebook.hosting.arguments import argument_problems, compile_schema
 from wirebook.servers.services import read_services
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -57,8 +58,8 @@ def test_noise_goes_and_meaning_stays():
 @given(st.dictionaries(st.sampled_from([*GENERATED["properties"], "stray"]), json_values))
 def test_what_the_short_schema_allows_the_original_allows(arguments):
     arguments = {"owner": 1} | arguments
-    if not mistakes(compile_schema(without_noise(GENERATED)), arguments):
-        assert not mistakes(compile_schema(GENERATED), arguments)
+    if not argument_problems(compile_schema(without_noise(GENERATED)), arguments):
+        assert not argument_problems(compile_schema(GENERATED), arguments)
 
 
 @pytest.mark.parametrize(
@@ -70,11 +71,11 @@ def test_the_dialect_stays_where_it_matters(older):
 
 def test_nothing_that_a_reference_points_into_is_folded():
     properties = {"a": GENERATED["properties"]["max_results"], "b": {"$ref": "#/properties/a/anyOf/0"}}
-    assert mistakes(compile_schema(without_noise({"properties": properties})), {"b": "text"})
+    assert argument_problems(compile_schema(without_noise({"properties": properties})), {"b": "text"})
 
 
 def test_a_mistake_names_its_place_and_is_short():
-    (mistake,) = mistakes(compile_schema(GENERATED), {"owner": 1, "title": ["x" * 10_000]})
+    mistake = argument_problems(compile_schema(GENERATED), {"owner": 1, "title": ["x" * 10_000]})
     assert (
         mistake.startswith("title: ") and mistake.endswith('is not of type "string"') and len(mistake) < 400
     )
@@ -113,7 +114,7 @@ def test_any_definition_is_either_blocked_or_usable(schema, annotations, argumen
         "s", {"name": "t", "description": annotations, "inputSchema": schema, "annotations": annotations}
     )
     if made.problem is None:
-        assert isinstance(mistakes(compile_schema(made.brief["inputSchema"]), {"a": arguments}), list)
+        assert isinstance(argument_problems(compile_schema(made.brief["inputSchema"]), {"a": arguments}), str)
         assert made.hints == {}
 
 

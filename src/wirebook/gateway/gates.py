@@ -17,10 +17,10 @@ from wirebook.gateway.approvals import Decision, approval_form, approval_message
 from wirebook.gateway.dialog import Dialogs
 from wirebook.gateway.names import MAX_LENGTH, SEPARATOR
 from wirebook.gateway.rules import Asking
-from wirebook.gateway.schemas import mistakes
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import LOCAL, Caller, Client, Json, Pause, Refusal, Resume
 from wirebook.gateway.upstreams import Upstream, UpstreamError
+from wirebook.hosting.arguments import argument_problems
 
 if TYPE_CHECKING:
     from wirebook.gateway.core import Gateway
@@ -113,8 +113,8 @@ class Gates:
         return tool
 
     def _check_arguments(self, tool: Tool, arguments: Json) -> None:
-        if wrong := mistakes(tool.validator, arguments):
-            raise Refusal("arguments", f"{tool.name} was not run. Invalid arguments: {'; '.join(wrong)}")
+        if wrong := argument_problems(tool.validator, arguments):
+            raise Refusal("arguments", f"{tool.name} was not run. Invalid arguments: {wrong}")
 
     async def _check_approval(
         self, tool: Tool, arguments: Json, client: Client, resume: Resume | None

@@ -4,8 +4,8 @@ A model reads these definitions on every turn of every conversation, so each wor
 place. Limits and advice are left to the answers, where they are paid for only when they apply.
 """
 
-from wirebook.gateway.schemas import compile_schema, mistakes
 from wirebook.gateway.types import Json
+from wirebook.hosting.arguments import argument_problems, compile_schema
 
 REQUEST_TOOLS = "request_tools"
 BATCH_CALL = "batch_call"
@@ -86,8 +86,8 @@ _VALIDATORS = {name: compile_schema(schema) for name, schema in _ACCEPTED.items(
 
 def complaint(name: str, arguments: Json) -> str | None:
     """What is wrong with a meta-tool's own arguments, if anything is."""
-    wrong = mistakes(_VALIDATORS[name], arguments)
+    wrong = argument_problems(_VALIDATORS[name], arguments)
     if not wrong:
         return None
     shape = ' Each call is {"tool": name, "args": {...}}.' if name == BATCH_CALL else ""
-    return f"Invalid arguments for {name}: {'; '.join(wrong)}.{shape}"
+    return f"Invalid arguments for {name}: {wrong}.{shape}"

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, TypeVar
 
-from wirebook.gateway.schemas import compile_schema
 from wirebook.gateway.types import Json
+from wirebook.hosting.arguments import compile_schema
 
 # No spaces and no \u escapes: a model pays for both.
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode

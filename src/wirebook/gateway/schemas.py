@@ -1,4 +1,4 @@
-"""A tool's input schema, in its two uses: checking arguments, and teaching a model to write them.
+"""A tool's input schema, as clients and models are shown it.
 
 Arguments are checked against the schema as it came. The model is given a copy without the parts
 that schema generators add and that say nothing, because it pays for every one on every turn.
@@ -6,15 +6,11 @@ that schema generators add and that say nothing, because it pays for every one o
 
 import inspect
 import re
-from itertools import islice
 from typing import Any
 
 import jsonschema_rs
 
 from wirebook.gateway.types import Json
-
-MISTAKES_SHOWN = 5  # enough to mend a call in one turn
-MISTAKE_LENGTH = 300  # a message quotes the value, which may be a whole file
 
 # Where a schema holds other schemas. Anything else, such as `default` or `enum`, is data: hands off.
 HOLDS_SCHEMAS = {
@@ -30,32 +26,6 @@ DIALECT_MATTERS = re.compile(r"'(dependencies|additionalItems|\$recursiveRef)': 
 DEEP_REFERENCE = re.compile(r"'\$ref': '(?!#/(\$defs|definitions)/[^/']+')")
 
 NULL = {"type": "null"}
-
-
-def compile_schema(schema: Json) -> jsonschema_rs.Validator:
-    """Raises ValueError. `offline`: a `$ref` must never make us fetch a URL or read a file."""
-    try:
-        return jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(str(error).splitlines()[0][:MISTAKE_LENGTH]) from None
-
-
-def mistakes(validator: jsonschema_rs.Validator, arguments: Json) -> list[str]:
-    """What is wrong with the arguments, each with its place. Empty if nothing is."""
-    try:
-        if validator.is_valid(arguments):
-            return []
-        return [_describe(error) for error in islice(validator.iter_errors(arguments), MISTAKES_SHOWN)]
-    except ValueError as error:  # nested too deeply to check, or not JSON at all
-        return [str(error)[:MISTAKE_LENGTH]]
-
-
-def _describe(error: jsonschema_rs.ValidationError) -> str:
-    place = ".".join(map(str, error.instance_path))
-    message = error.message
-    if len(message) > MISTAKE_LENGTH:  # the value comes first, and the reason last
-        message = f"{message[: MISTAKE_LENGTH // 2]}…{message[-MISTAKE_LENGTH // 2 :]}"
-    return f"{place}: {message}" if place else message
 
 
 def as_listable(schema: Json) -> Json:

@@ -19,7 +19,6 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -40,6 +39,7 @@ from mcp_types.methods import CACHEABLE_METHODS
 
 from wirebook import __version__
 from wirebook.errors import WirebookError
+from wirebook.hosting.arguments import argument_problems
 from wirebook.hosting.asking import InputRequired
 from wirebook.hosting.callers import Context
 
@@ -52,9 +52,6 @@ STAMP = CacheHint(ttl_ms=60_000, scope="public")
 READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 ADDITIVE = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 DESTRUCTIVE = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
-
-MAX_PROBLEMS = 5  # a model mends the first few, and the rest would only fill its context
-MAX_PROBLEM_LENGTH = 300  # a problem quotes the offending value, which may be huge
 
 
 class ToolError(WirebookError):
@@ -133,18 +130,6 @@ class Toolbox:
         if name not in self._validators:
             self._validators[name] = jsonschema_rs.validator_for(self.definitions[name].input_schema)
         return self._validators[name]
-
-
-def argument_problems(validator: jsonschema_rs.Validator, arguments: dict[str, Any]) -> str:
-    """What is wrong with the arguments, in words that a model can act on. Empty if nothing is."""
-    problems = []
-    for error in islice(validator.iter_errors(arguments), MAX_PROBLEMS):
-        place = ".".join(map(str, error.instance_path))
-        message = error.message
-        if len(message) > MAX_PROBLEM_LENGTH:
-            message = "…" + message[-MAX_PROBLEM_LENGTH:]  # the value comes first, the rule last
-        problems.append(f"{place}: {message}" if place else message)
-    return "; ".join(problems)
 
 
 def refuse_cursor(params: PaginatedRequestParams | None) -> None:

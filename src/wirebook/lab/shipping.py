@@ -13,7 +13,7 @@ from pathlib import Path
 import jsonschema_rs
 
 from wirebook.errors import WirebookError
-from wirebook.hosting.tools import argument_problems
+from wirebook.hosting.arguments import argument_problems
 from wirebook.lab import scratch
 from wirebook.wire.transcript import Json
 
