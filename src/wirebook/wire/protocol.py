@@ -6,12 +6,17 @@ Era = Literal["modern", "legacy"]  # the spec's own words: without and with an `
 
 MODERN_VERSION = "2026-07-28"
 LEGACY_VERSION = "2025-11-25"
+LEGACY_VERSIONS = (LEGACY_VERSION, "2025-06-18", "2025-03-26", "2024-11-05")
 
 PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
+
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INTERNAL_ERROR = -32603
 
 # Only a modern server knows these codes, so each of them reveals the era.
 HEADER_MISMATCH = -32020

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.errors import UpstreamError
 
-Json = dict[str, Any]
 OnProgress = Callable[[Json], object]
 
 

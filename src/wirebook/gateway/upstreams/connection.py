@@ -12,9 +12,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from wirebook.gateway.upstreams.calls import Call, Caller, Json, OnProgress
+from wirebook.gateway.types import Json
+from wirebook.gateway.upstreams.calls import Call, Caller, OnProgress
 from wirebook.gateway.upstreams.errors import (
-    METHOD_NOT_FOUND,
     BadAnswer,
     UpstreamError,
     UpstreamLost,
@@ -23,6 +23,7 @@ from wirebook.gateway.upstreams.errors import (
     UpstreamUnavailable,
 )
 from wirebook.gateway.upstreams.questions import Questions
+from wirebook.wire.protocol import METHOD_NOT_FOUND
 
 log = logging.getLogger("wirebook.upstreams")
 

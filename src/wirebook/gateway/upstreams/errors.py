@@ -4,6 +4,7 @@ from typing import Any
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import redact
+from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.text import printable
 
 MAX_MESSAGE_CHARS = 4000  # an upstream's own words are quoted, and must not flood a model's context
@@ -54,8 +55,3 @@ class UpstreamRefused(UpstreamError):
         self.message = redact(str(details.get("message")))[:MAX_MESSAGE_CHARS]
         self.data = details.get("data")
         super().__init__(f"{server} answered with error {self.code}: {self.message}")
-
-
-INVALID_REQUEST = -32600
-METHOD_NOT_FOUND = -32601
-INTERNAL_ERROR = -32603

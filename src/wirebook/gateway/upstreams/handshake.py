@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from wirebook import __version__
-from wirebook.gateway.upstreams.calls import Call, Json
+from wirebook.gateway.types import Json
+from wirebook.gateway.upstreams.calls import Call
 from wirebook.gateway.upstreams.connection import Connection
 from wirebook.gateway.upstreams.errors import BadAnswer, UpstreamError, UpstreamLost, UpstreamRefused
 from wirebook.wire import protocol
-from wirebook.wire.protocol import LEGACY_VERSION, MODERN_VERSION, Era
+from wirebook.wire.protocol import LEGACY_VERSION, LEGACY_VERSIONS, MODERN_VERSION, Era
 
 PROBE_PATIENCE = 4.0  # some legacy servers never answer a method that they do not know
-LEGACY_VERSIONS = (LEGACY_VERSION, "2025-06-18", "2025-03-26", "2024-11-05")
 
 IDENTITY = {"name": "wirebook-gateway", "version": __version__}
 # HTTP's own way to notice a loop: a request that arrives with this `Via` header was sent by this process.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from wirebook.gateway.config import redact
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.child_log import MAX_LINE_BYTES, QUOTED_CHARS, ChildLog
 from wirebook.gateway.upstreams.connection import MAX_MESSAGE_BYTES, Connection, encode, log
 from wirebook.gateway.upstreams.errors import BadAnswer, UpstreamUnavailable

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.errors import BadAnswer, SessionExpired, UpstreamError, UpstreamUnavailable
 from wirebook.gateway.upstreams.remote import STREAM, RemoteConnection, is_stream
 

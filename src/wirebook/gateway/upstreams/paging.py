@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.connection import log
-from wirebook.gateway.upstreams.errors import METHOD_NOT_FOUND, BadAnswer, UpstreamRefused, UpstreamTimeout
+from wirebook.gateway.upstreams.errors import BadAnswer, UpstreamRefused, UpstreamTimeout
+from wirebook.wire.protocol import METHOD_NOT_FOUND
 
 MAX_ITEMS = 100_000  # three times the largest catalog that we measure
 MAX_BARREN_PAGES = 20  # pages in a row with nothing new: the server is going round in circles

@@ -13,8 +13,10 @@ import secrets
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from wirebook.gateway.upstreams.calls import Call, Caller, Json, OnProgress
-from wirebook.gateway.upstreams.errors import INVALID_REQUEST, UpstreamError
+from wirebook.gateway.types import Json
+from wirebook.gateway.upstreams.calls import Call, Caller, OnProgress
+from wirebook.gateway.upstreams.errors import UpstreamError
+from wirebook.wire.protocol import INVALID_REQUEST
 
 if TYPE_CHECKING:
     from wirebook.gateway.upstreams.connection import Connection

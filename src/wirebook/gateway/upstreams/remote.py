@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 
 from wirebook.gateway.config import UpstreamSpec
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.connection import MAX_MESSAGE_BYTES, Connection, encode, log
 from wirebook.gateway.upstreams.errors import (
     BadAnswer,

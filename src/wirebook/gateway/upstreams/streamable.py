@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import httpx2
 
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.connection import log
 from wirebook.gateway.upstreams.errors import SessionExpired, UpstreamError, UpstreamLost
 from wirebook.gateway.upstreams.remote import STREAM, RemoteConnection, is_stream

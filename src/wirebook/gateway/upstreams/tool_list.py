@@ -14,7 +14,7 @@ import math
 from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from wirebook.gateway.upstreams.calls import Json
+from wirebook.gateway.types import Json
 from wirebook.gateway.upstreams.connection import log
 from wirebook.gateway.upstreams.errors import UpstreamError
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from wirebook.gateway.config import Config, UpstreamSpec
-from wirebook.gateway.upstreams.calls import NOBODY, Caller, Json, OnProgress
+from wirebook.gateway.types import Json
+from wirebook.gateway.upstreams.calls import NOBODY, Caller, OnProgress
 from wirebook.gateway.upstreams.connection import Connection
 from wirebook.gateway.upstreams.errors import (
     BadAnswer,
