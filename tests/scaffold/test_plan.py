@@ -182,3 +182,21 @@ def test_no_character_of_a_token_can_be_changed(scaffolder, root):
         for letter in {"0", ".", "é"} - {token[place]}:
             with pytest.raises(WirebookError, match="invalid"):
                 scaffolder.apply(request, token[:place] + letter + token[place + 1 :], EVERY_FLAG)
+
+
+@pytest.mark.parametrize(
+    ("parent", "reason"), [("file", "is a file"), ("file/a", "is a file"), (".git", "git")]
+)
+def test_a_place_that_cannot_hold_a_project_gets_no_plan(scaffolder, tmp_path, parent, reason):
+    (tmp_path / "file").touch()
+    with pytest.raises(WirebookError, match=f"{reason}. Choose"):
+        scaffolder.plan(Request("create", tmp_path / parent / "demo"))
+
+
+def test_the_manifest_keeps_its_line_endings(scaffolder, tmp_path):
+    root = tmp_path / "windows"
+    do(scaffolder, "create", root)
+    manifest = root / ".wirebook/manifest.json"
+    manifest.write_bytes(manifest.read_bytes().replace(b"\n", b"\r\n"))
+    do(scaffolder, "addition", root, choices={"addons": ["docker"]})
+    assert b"\n" not in manifest.read_bytes().replace(b"\r\n", b"")

@@ -48,7 +48,10 @@ def test_a_brief_stays_text(brief, stack):
     assert [(token.type, token.content) for token in paragraph.children] == [("text", line)]
 
 
-@pytest.mark.parametrize("name", ["", "..", "a/b", "a b", "a\n", 'a"', "-a", "é", "x" * 41, "NUL", "Flask"])
+@pytest.mark.parametrize(
+    "name",
+    ["", "..", "a/b", "a b", "a\n", 'a"', "-a", "é", "x" * 41, "NUL", "Flask", "python3", "pydantic-core"],
+)
 def test_bad_names_are_refused(name):
     with pytest.raises(WirebookError):
         check_name(name)
@@ -96,11 +99,44 @@ def test_additions_and_removals():
         ("A no-frills Flask app, no React in it", "flask"),
         ("An app that doesn't lose data in Flask", "flask"),
         ("No React with Flask", "flask"),
+        ("Flask, no auth, Postgres", "flask postgres"),
+        ("Flask with no auth and a Postgres database", "flask postgres"),
+        ("No auth and Postgres for storage", "fastapi postgres"),
+        ("A no-auth Flask app. Docker isn't needed", "flask"),
+        ("Flask. Docker and React are not needed", "flask"),
+        ("SQLite won't do, use Postgres", "fastapi postgres"),
+        ("app: flask, auth: none, docker: no", "flask"),
+        ("Don't run it in Docker", "fastapi"),
+        ("Don't store the data in SQLite; it needs a database", "fastapi postgres"),
+        ("An API that never crashes and uses Postgres", "fastapi postgres"),
+        ("Don't forget Docker", "fastapi docker"),
+        ("We are moving from FastAPI to Flask", "flask"),
+        ("A service that reacts to webhooks", "fastapi"),
         ("", "fastapi"),
     ],
 )
 def test_named_and_refused_technologies_are_honoured(brief, expected):
-    assert [spec.split(":")[1] for spec in recommend(brief).stack.specs()] == expected.split()
+    found = recommend(brief)
+    assert [spec.split(":")[1] for spec in found.stack.specs()] == expected.split()
+    assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("brief", "doubt"),
+    [
+        ("no auth and postgres", "may want postgres or refuse it"),
+        ("A dashboard without Docker and React", "may want react or refuse it"),
+        ("An API without auth, Docker", "may want docker or refuse it"),
+        ("Not sure about a database", "may want database or refuse it"),
+        ("Postgres over SQLite", "names postgres and sqlite"),
+        ("React, with no JavaScript", "both asks for frontend:vite-react and refuses javascript"),
+    ],
+)
+def test_an_ambiguous_brief_is_reported(brief, doubt):
+    found = recommend(brief)
+    assert doubt in found.warnings[0]
+    assert not {"database:postgres", "frontend:vite-react", "addons:docker"} & set(found.stack.specs())
+    assert not any("refuses 'postgres'" in reason for reason in found.reasons)
 
 
 def test_what_cannot_be_honoured_is_said():

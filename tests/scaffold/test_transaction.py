@@ -194,3 +194,12 @@ def test_a_running_apply_is_not_taken_for_a_crash(scaffolder, root, monkeypatch)
         with pytest.raises(WirebookError, match="Another apply"):
             scaffolder.apply(request, token, EVERY_FLAG)
     assert project_status(root)["state"] == "interrupted"
+
+
+def test_recovery_keeps_a_mode_that_was_set_later(scaffolder, tmp_path):
+    root = tmp_path / "private"
+    do(scaffolder, "create", root)
+    added = do(scaffolder, "addition", root, choices={"addons": ["docker"]})
+    (root / "README.md").chmod(0o600)
+    assert "README.md" in scaffolder.recover(root, added)
+    assert snapshot(root)["README.md"][1] == 0o600

@@ -20,7 +20,12 @@ TAKEN = re.compile(
     r"|httpcore2|httpx2|identify|idna|itsdangerous|jinja2|jsonschema|jwt|mako|markupsafe|mcp|mcp_types|mypy"
     r"|packaging|pip|pluggy|pre_commit|psycopg|pydantic|pygments|pyjwt|pytest|referencing|rich|ruff"
     r"|sqlalchemy|starlette|typer|uvicorn|waitress|werkzeug"
+    r"|annotated_(doc|types)|cfgv|distlib|filelock|iniconfig|markdown_it(_py)?|mdurl|mypy_extensions|nodeenv"
+    r"|pathspec|platformdirs|pycparser|pydantic_core|python_multipart|pyyaml|shellingham|sse_starlette"
+    r"|typing_(extensions|inspection)|virtualenv|yaml"
 )
+# The name is also the project's command, and installing it would replace one of these in `.venv/bin`.
+VENV_COMMAND = re.compile(r"activate(\..+)?|(pythonw?|pip)[\d.]*", re.IGNORECASE)
 NOT_IMPORTABLE = {*keyword.kwlist, *sys.stdlib_module_names, "test", "tests", "src", "conftest"}
 
 
@@ -34,6 +39,8 @@ def check_name(name: str) -> str:
         raise WirebookError(f"Windows reserves the name {name!r} for a device. Choose another.")
     if TAKEN.fullmatch(_identifier(name)):
         raise WirebookError(f"{name!r} is a package that generated projects install. Try 'my-{name}'.")
+    if VENV_COMMAND.fullmatch(name):
+        raise WirebookError(f"{name!r} is a command of every virtual environment. Try 'my-{name}'.")
     return name
 
 

@@ -15,7 +15,7 @@ from wirebook.errors import WirebookError
 from wirebook.scaffold import disk
 from wirebook.scaffold.manifest import MANIFEST, MAX_RECORD_BYTES, Manifest
 from wirebook.scaffold.merge import Conflict, merge_file, plain
-from wirebook.scaffold.merge.endings import lines_of
+from wirebook.scaffold.merge.endings import in_the_style_of, lines_of
 from wirebook.scaffold.render import render
 from wirebook.scaffold.stack import Stack, unknown
 
@@ -125,7 +125,8 @@ def _compare(
     plan.seen[MANIFEST] = recorded.fingerprint
     updated = manifest.after(stack, rendered, yours)
     if updated != manifest:
-        plan.manifest_change = Change(MANIFEST, recorded.text, updated.text(), recorded.mode)
+        text = in_the_style_of(recorded.text or "", updated.text())
+        plan.manifest_change = Change(MANIFEST, recorded.text, text, recorded.mode)
     return plan
 
 

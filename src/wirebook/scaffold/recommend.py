@@ -3,14 +3,15 @@
 Every valid stack is scored against the brief, so the answer is always one that can be built.
 """
 
-import re
 from dataclasses import dataclass, field
 
+from wirebook.scaffold.brief import Stance, read
 from wirebook.scaffold.catalog import NONE, SINGLE_CHOICE, Part, all_parts, options
 from wirebook.scaffold.stack import Stack, core_stacks
 
 # A refusal outweighs any number of names, a name any number of hints, and a hint the wish to stay small.
 REFUSED, NAMED, HINTED, PER_PART = -10_000, 1000, 10, -1
+UNCLEAR = 0  # no vote: the part is chosen only if the rest of the brief needs it
 
 CATEGORY_WORDS = {
     "database": (
@@ -25,21 +26,6 @@ NOT_OFFERED = (
     *("redis", "oauth", "oauth2", "next.js", "nextjs", "vue", "svelte", "angular", "htmx", "tailwind"),
     *("stripe", "kubernetes", "gitlab", "rust", "golang", "java", "node.js"),
 )
-
-# A refusal reaches to the end of its clause, or to a word that turns the sentence round.
-REFUSAL = re.compile(
-    r"\b(?:no|not(?! only| just| sure)|never|neither|without|avoid\w*|skip|except|exclud\w+|hate|dislike"
-    r"|instead of|rather than|anything but|\w+n't|dont)\b"
-    r"(?P<reach>.*?)(?=[;:!?()\n]|\.(?:\s|$)|$| - |\b(?:but|just|only|instead|because|so|prefer)\b"
-    # "No React with Flask" turns round at "with", but "do not use Flask" does not at "use".
-    r"|(?<! to)(?<!not)(?<!n't)(?<!dont)(?<!never)(?<! log)(?<! sign) (?:use|using|with|in|on)\b"
-    r"|\band (?:an?|add|i|we|it)\b"
-    r"|,(?!(?: [\w.-]+(?: [\w.-]+)?,)*(?: [\w.-]+){0,2} n?or\b))"  # a comma ends it, unless in "a, b or c"
-)
-REFUSAL_AFTERWARDS = re.compile(
-    r"(?<![\w.-])(?P<reach>[\w.-]+)(?:-free\b| (?:is )?not (?:needed|wanted|required|allowed))"
-)
-REFUSAL_OF_ONE_WORD = re.compile(r"\bnon?-(?P<reach>\w+)")  # "a no-frills Flask app" refuses only frills
 
 
 @dataclass
@@ -59,8 +45,8 @@ class Wish:
 
 
 def recommend(brief: str) -> Recommendation:
-    wanted, refused = _split(brief)
-    wishes = [wish for part in all_parts() if (wish := _wish(part, wanted, refused))]
+    said = read(brief, _topics())
+    wishes = [wish for part in all_parts() if (wish := _wish(part, said))]
     weights = {(wish.part.category, wish.part.option): wish.weight for wish in wishes}
 
     def score(stack: Stack) -> int:
@@ -72,28 +58,32 @@ def recommend(brief: str) -> Recommendation:
         core_stacks(), key=lambda stack: (stack.database == "postgres", stack.frontend == "vite-react")
     )
     result = Recommendation(max(stacks, key=score).changed({"addons": addons}))
+    result.warnings += _doubts(said)
     _explain(result, wishes)
     for word in NOT_OFFERED:
-        if _mention((word,), wanted):
+        if word in said["wanted"]:
             result.warnings.append(f"The brief names {word}, which this scaffolder does not offer.")
     return result
 
 
-def _split(brief: str) -> tuple[str, str]:
-    """The brief as two texts: what it asks for, and what it refuses."""
-    text = re.sub(r"[^\S\n]+", " ", brief.lower().replace("’", "'"))
-    refused: list[str] = []
-    for pattern in (REFUSAL_OF_ONE_WORD, REFUSAL_AFTERWARDS, REFUSAL):
-        refused += [match["reach"] for match in pattern.finditer(text)]
-        text = pattern.sub(" ; ", text)
-    return text, " ; ".join(refused)
+def _topics() -> dict[str, str]:
+    """Every term that a brief is searched for, and what it is about."""
+    topics = {word: word for word in NOT_OFFERED}
+    topics |= {word: category for category, words in CATEGORY_WORDS.items() for word in words}
+    for part in all_parts():
+        topic = part.category if part.category in SINGLE_CHOICE else part.spec
+        topics |= dict.fromkeys((*part.names, *part.hints), topic)
+    return topics
 
 
-def _wish(part: Part, wanted: str, refused: str) -> Wish | None:
+def _wish(part: Part, said: dict[Stance, set[str]]) -> Wish | None:
+    wanted, refused = said["wanted"], said["refused"]
     if word := _mention(part.names, refused):
         return Wish(part, REFUSED, word)
     if word := _mention(part.names, wanted):
         return Wish(part, NAMED, word)
+    if word := _mention(part.names, said["unclear"]):
+        return Wish(part, UNCLEAR, word)
     if part.option == NONE:
         return None
     general = CATEGORY_WORDS.get(part.category, ())
@@ -107,12 +97,25 @@ def _wish(part: Part, wanted: str, refused: str) -> Wish | None:
     return Wish(part, HINTED, word) if word else None
 
 
-def _mention(words: tuple[str, ...], text: str) -> str | None:
-    for word in words:
-        pattern = "[ _-]?".join(re.escape(piece) for piece in re.split("[ -]", word))
-        if re.search(rf"(?<!\w){pattern}s?(?!\w)", text):
-            return word
-    return None
+def _mention(words: tuple[str, ...], said: set[str]) -> str | None:
+    return next((word for word in words if word in said), None)
+
+
+def _doubts(said: dict[Stance, set[str]]) -> list[str]:
+    """Where the brief can be read in two ways. Only its author knows which was meant."""
+    doubts = []
+    for words in (*(part.names for part in all_parts()), *CATEGORY_WORDS.values()):
+        settled = _mention(words, said["wanted"] | said["refused"])
+        if not settled and (word := _mention(words, said["unclear"])):
+            doubts.append(f"it may want {word} or refuse it, so that word was not counted")
+    for part in all_parts():
+        if _mention(part.names, said["wanted"]) and (word := _mention(part.names, said["refused"])):
+            doubts.append(f"it both asks for {part.spec} and refuses {word}")
+    for category in SINGLE_CHOICE:
+        named = [option for option, part in options(category).items() if _mention(part.names, said["wanted"])]
+        if len(named) > 1:
+            doubts.append(f"it names {' and '.join(named)}, and a project has one {category}")
+    return [f"The brief is ambiguous: {doubt}. Ask the user before you plan." for doubt in doubts]
 
 
 def _explain(result: Recommendation, wishes: list[Wish]) -> None:
@@ -121,7 +124,7 @@ def _explain(result: Recommendation, wishes: list[Wish]) -> None:
         spec = wish.part.spec
         if spec in chosen and wish.weight > 0:
             result.reasons.append(f"{spec}: the brief says {wish.word!r}.")
-        elif spec in chosen:
+        elif spec in chosen and wish.weight == REFUSED:
             result.warnings.append(f"The brief refuses {wish.word}, but no valid stack is left without it.")
         elif wish.weight == REFUSED:
             result.reasons.append(f"Not {spec}: the brief refuses {wish.word!r}.")
@@ -129,7 +132,7 @@ def _explain(result: Recommendation, wishes: list[Wish]) -> None:
             result.warnings.append(
                 f"The brief names {wish.word}, but {spec} does not fit with the rest of it."
             )
-    wished = {wish.part.spec for wish in wishes}
+    wished = {wish.part.spec for wish in wishes if wish.weight != UNCLEAR}
     for spec in chosen:
         if spec not in wished and spec.split(":")[0] in SINGLE_CHOICE:
             result.reasons.append(f"{spec}: not in the brief; the simplest choice that the rest allows.")

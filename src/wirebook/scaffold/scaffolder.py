@@ -56,9 +56,8 @@ class Scaffolder:
         made_root = not root.exists()
         try:
             with locked(root):
-                self._tokens.verify(
-                    token, root, request.canonical()
-                )  # it may have been spent while we waited
+                # It may have been spent while we waited.
+                self._tokens.verify(token, root, request.canonical())
                 plan = _plan_again(request)
                 self._tokens.verify_plan(claims, plan.digest())
                 _require_acknowledgements(plan, acknowledged)
@@ -138,8 +137,11 @@ def _plan_creation(request: Request, interrupted: journal.Entry | None) -> Plan:
         plan.warnings.append(f"An interrupted create, {interrupted.id}, will be rolled back first.")
     elif (root / MANIFEST).exists():
         raise WirebookError(f"{root} already is a project. Change it with bfs_plan_stack_update.")
-    if root.exists() and not root.is_dir():
-        raise WirebookError(f"{root} is a file. Choose another projectName or targetDir.")
+    nearest = next(path for path in (root, *root.parents) if path.exists())
+    if not nearest.is_dir():
+        raise WirebookError(f"{nearest} is a file. Choose another projectName or targetDir.")
+    if ".git" in root.parts:
+        raise WirebookError(f"{root.parent} belongs to git. Choose another targetDir.")
     if not root.parent.is_dir():
         plan.warnings.append(f"The folder {root.parent} does not exist yet, and will be made.")
     present = {entry.name for entry in root.iterdir()} if root.exists() else set()

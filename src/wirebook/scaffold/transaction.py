@@ -57,10 +57,12 @@ def _undo(entry: Entry) -> list[str]:
     entry = entry.become("recovering")
     restored = []
     for step in reversed(record.steps):
-        if not disk.look(root, step.path, MAX_RECORD_BYTES).obstacle:
+        found = disk.look(root, step.path, MAX_RECORD_BYTES)
+        if not found.obstacle:
             disk.draft_of(root / step.path).unlink(missing_ok=True)
-        if _now(root, step.path) == step.after_sha256:
-            _put(root, step.path, step.before, step.mode)
+        if found.fingerprint == step.after_sha256:
+            # No apply changes a mode, so one that differs now is the user's doing, and stays.
+            _put(root, step.path, step.before, step.mode if found.mode is None else found.mode)
             restored.append(step.path)
     _settle(root, restored, prune=record.made_folders)
     entry.become("recovered")
