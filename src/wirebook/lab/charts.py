@@ -109,9 +109,10 @@ def line_chart(
             axes.plot(list(points), list(points.values()), linestyle=style, marker=marker, markersize=4.5)
         axes.set(xlabel=x, ylabel=y)
         if "x" in log:
-            axes.set_xscale("log")
+            axes.set(xscale="log", xlabel=f"{x} (log scale)")
         if "y" in log:
-            axes.set_yscale("log")
+            axes.set(yscale="log", ylabel=f"{y} (log scale)")
+            axes.locator_params(axis="y", subs=(1, 2, 5))  # powers of ten alone leave too few to read by
         else:
             axes.set_ylim(bottom=0)
         places = sorted({place for points in series.values() for place in points})
