@@ -9,6 +9,7 @@ from tests.gateway.faulty_upstream import PICTURE, entry
 from tests.gateway.running import PATIENCE, QUIET, calls_in, opened, shown, text_of, tool, write_tools
 from wirebook.gateway import core
 from wirebook.gateway.config import parse_config
+from wirebook.gateway.face.server import Face
 from wirebook.gateway.handles import HandleConversation
 from wirebook.gateway.meta_tools import MAX_CALLS
 from wirebook.gateway.types import LOCAL, Caller
@@ -75,6 +76,16 @@ async def test_a_first_start_says_what_is_pending_and_a_warm_one_need_not_wait(t
         call = asyncio.create_task(talk.call("up__echo", {"text": "hi"}))
         go.touch()
         assert text_of(await call) == "hi"
+
+
+@pytest.mark.parametrize(("pin", "waits"), [("up__echo", False), ("echo", True)])
+async def test_a_list_waits_for_a_mute_server_only_if_it_could_hold_a_pin(pin, waits):
+    async with core.Gateway.open(
+        config({"up": entry(), "mute": entry("--mute")}, pinnedTools=[pin])
+    ) as gateway:
+        await gateway.upstreams["up"].wait_ready(PATIENCE)
+        await gateway.catch_up()
+        assert Face(gateway)._list_may_grow() == waits
 
 
 async def test_a_call_does_not_wait_for_a_server_that_it_does_not_need(monkeypatch):

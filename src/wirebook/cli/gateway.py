@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
     logging.basicConfig(level=logging.WARNING, handlers=[to_stderr])
     for warning in config.warnings:
         logging.warning("%s", warning)
+    if not config.upstreams:
+        logging.warning('there are no servers yet. Put them under "mcpServers" in %s', config.path)
 
     from wirebook.hosting.quick_start import import_sdk
 

@@ -45,6 +45,12 @@ def test_a_search_and_a_confirmation_cross_replicas_and_the_confirmation_works_o
     assert {exchange.code for exchange in outcomes} == {None, -32602} and calls_in(log) == ["echo"]
 
 
+def test_a_configuration_with_no_servers_says_where_they_go(home, url_of):
+    gateway = launch(home, {}, *HTTP)
+    url_of(gateway)
+    assert gateway.wait_for_stderr(r"no servers yet.*config\.json", 60)
+
+
 def test_an_entry_that_points_at_the_gateway_itself_is_turned_away(home, url_of):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

@@ -100,7 +100,7 @@ class Face:
             raise MCPError(types.INVALID_REQUEST, "its url leads back to this gateway. Remove the entry")
         gateway = self.gateway
         if gateway.config.pinned_tools or gateway.config.inject_all_tools:  # else the list is always the same
-            await gateway.wait_briefly(gateway.is_listing)
+            await gateway.wait_briefly(self._list_may_grow)
             await gateway.catch_up()
         conversation, session = self._conversation(ctx)
         if session:
@@ -148,6 +148,12 @@ class Face:
 
     async def complete(self, ctx: Context, params: types.CompleteRequestParams) -> Json:
         return await self.shelves.complete(dict(ctx.params or {}), self._client(ctx))
+
+    def _list_may_grow(self) -> bool:
+        """Once every pin has been found by its full name, a server that is slow to start adds nothing."""
+        gateway, config = self.gateway, self.gateway.config
+        is_open_ended = config.inject_all_tools or not all(map(gateway.catalog.get, config.pinned_tools))
+        return is_open_ended and gateway.is_listing()
 
     def _conversation(self, ctx: Context) -> tuple[Conversation, Session | None]:
         bearer = caller_of(ctx)
