@@ -1,10 +1,5 @@
-"""The error codes that checks expect, and the made-up names that they ask for."""
+"""Retired error codes, extensions, and the made-up things that checks ask for."""
 
-PARSE_ERROR = -32700
-INVALID_REQUEST = -32600
-METHOD_NOT_FOUND = -32601
-INVALID_PARAMS = -32602
-INTERNAL_ERROR = -32603
 OLD_RESOURCE_NOT_FOUND = -32002
 OLD_URL_ELICITATION = -32042
 

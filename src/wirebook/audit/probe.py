@@ -4,6 +4,7 @@ It keeps an audit bounded: a server that dies is started again a few times, one 
 patience each time, and after that the probe gives up and the remaining checks are not tested.
 """
 
+import itertools
 import time
 from collections.abc import Iterator
 from functools import cached_property
@@ -42,6 +43,7 @@ class Probe:
         self.lists: dict[str, Listing] = {}  # what the survey found, by method
         self.twin_lists: dict[str, Listing] = {}
         self.calls: list[Asked] = []  # the first run of each tool that the user named
+        self.progress_tokens = itertools.count(1)
         self.gave_up: str | None = None
         self.gaps: list[str] = []  # why the verdict is not whole
         self._mishaps = 0

@@ -1,7 +1,6 @@
 """The ordinary use that every audit begins with, so that the reviewing checks have something to read."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 
 from wirebook.audit.connection import Asked
@@ -18,8 +17,6 @@ SAMPLE = 20  # resources read and prompts fetched, spread over the list
 MAX_READ_BYTES = 8 * 2**20  # no more resources are read once they add up to this
 ABLE_CLIENT: Json = {**FORMS, "extensions": {TASKS: {}}}
 EVERY_LIST_CHANGE = {"toolsListChanged": True, "promptsListChanged": True, "resourcesListChanged": True}
-
-_progress_tokens = itertools.count(1)
 
 
 def survey(probe: Probe) -> None:
@@ -52,7 +49,7 @@ def definition_of(probe: Probe, name: str) -> Json:
 
 
 def call_params(probe: Probe, call: Call, capabilities: Json = ABLE_CLIENT) -> Json:
-    meta: Json = {"progressToken": f"audit-{next(_progress_tokens)}"}
+    meta: Json = {"progressToken": f"audit-{next(probe.progress_tokens)}"}
     if probe.era == "modern":
         meta[CLIENT_CAPABILITIES] = capabilities
     return {"name": call.name, "arguments": call.arguments, "_meta": meta}

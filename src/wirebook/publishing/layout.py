@@ -7,6 +7,7 @@ from pathlib import Path
 
 import wirebook
 from wirebook.errors import WirebookError
+from wirebook.hosting.replacing import replace_file
 
 SOURCES = ("_config.yml", "_toc.yml", "book", "lessons")
 DEFAULT_FOLDER = "wirebook-book"
@@ -74,14 +75,6 @@ def lay_out(folder: Path, packaged: Path) -> list[Path]:
     record = {"version": RECORD_VERSION, "files": digests}
     replace_file(folder / RECORD, json.dumps(record, indent=1).encode())
     return edited
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write beside the file and rename, so that a full disk or Ctrl-C never leaves half of one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(content)
-    draft.replace(path)
 
 
 def _digest(content: bytes) -> str:

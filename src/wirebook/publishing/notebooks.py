@@ -12,7 +12,8 @@ from nbformat import NotebookNode
 from nbformat.sign import NotebookNotary
 
 from wirebook.errors import WirebookError
-from wirebook.publishing.layout import packaged_book, replace_file
+from wirebook.hosting.replacing import replace_file
+from wirebook.publishing.layout import packaged_book
 
 # No Python version and no kernel of the author's own: those differ from machine to machine.
 METADATA = {

@@ -7,7 +7,8 @@ from pathlib import Path
 from nbformat import v4
 
 from wirebook.errors import WirebookError
-from wirebook.publishing.layout import packaged_book, replace_file
+from wirebook.hosting.replacing import replace_file
+from wirebook.publishing.layout import packaged_book
 from wirebook.publishing.notebooks import write_notebook
 from wirebook.publishing.site import build_pages
 from wirebook.publishing.staging import listed_pages, stage

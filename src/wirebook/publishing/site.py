@@ -17,7 +17,7 @@ from sphinx.util.console import strip_colors
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from wirebook.errors import WirebookError
-from wirebook.publishing.layout import replace_file
+from wirebook.hosting.replacing import replace_file
 from wirebook.publishing.notebooks import write_notebook
 from wirebook.publishing.running import run_notebooks
 from wirebook.publishing.staging import listed_notebooks, listed_pages, number_chapter, stage

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from wirebook.audit import shapes
 from wirebook.audit.checks.calls import named_calls, repeat
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INTERNAL_ERROR, NO_SUCH_NAME
+from wirebook.audit.names import NO_SUCH_NAME
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.tampering import alterations
 from wirebook.audit.values import dig, mapping, quote
-from wirebook.wire.protocol import CLIENT_CAPABILITIES, MISSING_CAPABILITY
+from wirebook.wire.protocol import CLIENT_CAPABILITIES, INTERNAL_ERROR, MISSING_CAPABILITY
 from wirebook.wire.transcript import Json
 
 MRTR = "basic/patterns/mrtr"

@@ -6,11 +6,11 @@ import time
 
 from wirebook.audit import schemas, shapes
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INTERNAL_ERROR
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.survey import definition_of
 from wirebook.audit.values import is_number, mapping, objects, quote
+from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.transcript import Frame, Json
 
 NAME_A_TOOL = "name a tool with --call"

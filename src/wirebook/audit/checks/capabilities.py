@@ -4,11 +4,12 @@ from wirebook.audit.checks.envelope import is_meta_key
 from wirebook.audit.checks.framing import messages
 from wirebook.audit.checks.versions import opening
 from wirebook.audit.listing import CORE_LISTS, KINDS
-from wirebook.audit.names import METHOD_NOT_FOUND, NO_SUCH_URI
+from wirebook.audit.names import NO_SUCH_URI
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, should, some
 from wirebook.audit.survey import entries
 from wirebook.audit.values import mapping, quote
+from wirebook.wire.protocol import METHOD_NOT_FOUND
 
 TOOLS = "server/tools#capabilities"
 OTHER_METHODS = {

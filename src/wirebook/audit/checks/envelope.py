@@ -8,11 +8,12 @@ from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.checks.framing import messages
 from wirebook.audit.connection import Asked
 from wirebook.audit.listing import KINDS
-from wirebook.audit.names import INVALID_PARAMS, LOG_LEVEL, TASKS
+from wirebook.audit.names import LOG_LEVEL, TASKS
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.values import mapping, objects, quote
 from wirebook.wire import protocol
+from wirebook.wire.protocol import INVALID_PARAMS
 from wirebook.wire.transcript import Frame, Json
 
 META = "basic#meta"

@@ -60,7 +60,7 @@ def legacy_unknown_method(probe: Probe) -> Faults:
 def _unknown_method(probe: Probe) -> Faults:
     answered = (asked for asked in probe.asked(names.NO_SUCH_METHOD) if asked.answer is not None)
     asked = some(answered, "an unknown method got no answer")[0]
-    yield from expect_error(asked, "an unknown method", names.METHOD_NOT_FOUND)
+    yield from expect_error(asked, "an unknown method", protocol.METHOD_NOT_FOUND)
 
 
 @should("changelog#major-changes", 2, era="modern")
@@ -127,7 +127,7 @@ def parse_error(probe: Probe) -> Faults:
 
     Fix: Catch the parser's exception and answer -32700, with a null id or none.
     """
-    yield from _malformed(probe, b'{"jsonrpc": "2.0", "id": ', "broken JSON", names.PARSE_ERROR)
+    yield from _malformed(probe, b'{"jsonrpc": "2.0", "id": ', "broken JSON", protocol.PARSE_ERROR)
 
 
 @should("basic#messages", 1, Stage.PROVOKE)
@@ -137,7 +137,7 @@ def invalid_request(probe: Probe) -> Faults:
     Fix: Check that a message is an object whose `method` is a string, and answer -32600 if not.
     """
     message = {**probe.message(), "method": 42}
-    yield from _malformed(probe, message, "a request whose method is a number", names.INVALID_REQUEST)
+    yield from _malformed(probe, message, "a request whose method is a number", protocol.INVALID_REQUEST)
 
 
 def _malformed(probe: Probe, message: Json | bytes, what: str, code: int) -> Faults:

@@ -5,12 +5,12 @@ import re
 from urllib.parse import urlsplit
 
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import METHOD_NOT_FOUND, NO_SUCH_HOST, NO_SUCH_METHOD, NO_SUCH_NAME, NO_SUCH_VERSION
+from wirebook.audit.names import NO_SUCH_HOST, NO_SUCH_METHOD, NO_SUCH_NAME, NO_SUCH_VERSION
 from wirebook.audit.probe import DENIED, Probe
 from wirebook.audit.rules import Fault, Faults, NotTested, Stage, must, need, should, some
 from wirebook.audit.values import quote
 from wirebook.wire.link import Headers
-from wirebook.wire.protocol import LEGACY_VERSION
+from wirebook.wire.protocol import LEGACY_VERSION, METHOD_NOT_FOUND
 
 PAGE = "basic/transports/streamable-http"
 EARLIER = f"{PAGE}#earlier-streamable-http-revisions"

@@ -5,11 +5,11 @@ from collections import Counter
 from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.connection import Asked
 from wirebook.audit.listing import CORE_LISTS, KINDS, Listing, read_list
-from wirebook.audit.names import INVALID_PARAMS, NO_SUCH_NAME
+from wirebook.audit.names import NO_SUCH_NAME
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.values import is_integer, quote
-from wirebook.wire.protocol import CLIENT_INFO
+from wirebook.wire.protocol import CLIENT_INFO, INVALID_PARAMS
 
 CACHING = "server/utilities/caching"
 PAGING = "server/utilities/pagination"

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from wirebook.audit import shapes
 from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INVALID_PARAMS, NO_SUCH_NAME, NO_SUCH_URI, OLD_RESOURCE_NOT_FOUND
+from wirebook.audit.names import NO_SUCH_NAME, NO_SUCH_URI, OLD_RESOURCE_NOT_FOUND
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.survey import entries
 from wirebook.audit.values import dig, mapping, objects, quote
+from wirebook.wire.protocol import INVALID_PARAMS
 from wirebook.wire.transcript import Json
 
 NO_RESOURCES = "the server lists no resources"

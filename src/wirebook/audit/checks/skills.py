@@ -9,11 +9,12 @@ from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.checks.resources import decoded
 from wirebook.audit.checks.versions import opening
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INVALID_PARAMS, SKILLS
+from wirebook.audit.names import SKILLS
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, some
 from wirebook.audit.survey import MAX_READ_BYTES, entries, sample
 from wirebook.audit.values import dig, is_number, mapping, objects, quote
+from wirebook.wire.protocol import INVALID_PARAMS
 from wirebook.wire.transcript import Json
 
 SEP = "/seps/2640-skills-extension"

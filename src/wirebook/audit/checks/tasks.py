@@ -5,12 +5,12 @@ from wirebook.audit.checks.asking import as_bare_client
 from wirebook.audit.checks.calls import named_calls
 from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INVALID_PARAMS, NO_SUCH_NAME, TASKS
+from wirebook.audit.names import NO_SUCH_NAME, TASKS
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, some
 from wirebook.audit.survey import ABLE_CLIENT
 from wirebook.audit.values import quote
-from wirebook.wire.protocol import CLIENT_CAPABILITIES, MISSING_CAPABILITY
+from wirebook.wire.protocol import CLIENT_CAPABILITIES, INVALID_PARAMS, MISSING_CAPABILITY
 from wirebook.wire.transcript import Json
 
 SEP = "/seps/2663-tasks-extension"

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from wirebook.audit import schemas, shapes
 from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.connection import Asked
-from wirebook.audit.names import INVALID_PARAMS, INVALID_REQUEST, NO_SUCH_NAME
+from wirebook.audit.names import NO_SUCH_NAME
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.survey import entries
 from wirebook.audit.values import array, dig, quote
-from wirebook.wire.protocol import HEADER_MISMATCH, LEGACY_VERSION
+from wirebook.wire.protocol import HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, LEGACY_VERSION
 from wirebook.wire.transcript import Json
 
 NO_TOOLS = "the server lists no tools"

@@ -102,7 +102,9 @@ class SqliteStore:
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
             self.path.touch(mode=0o600)  # it holds the sealing key
-        connection = sqlite3.connect(self.path, LOCK_WAIT, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, timeout=LOCK_WAIT, isolation_level=None, check_same_thread=False
+        )
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT_VERSION:
             raise StoreUnavailable(f"A newer Wirebook wrote {self.path}. Upgrade, or set WIREBOOK_HOME.")
