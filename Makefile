@@ -49,6 +49,7 @@ pins: $(READY)
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 tests/interop/node_modules/.package-lock.json: tests/interop/package-lock.json
