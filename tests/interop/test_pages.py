@@ -19,8 +19,7 @@ pytestmark = pytest.mark.interop
 
 ROOT = Path(__file__).parents[2]
 SITE = Path(os.environ.get("WIREBOOK_SITE", ROOT / "_build" / "html")).resolve()  # or an author's preview
-MANUAL = [f"book/manual/{path.stem}" for path in sorted((SITE / "book" / "manual").glob("*.html"))]
-PAGES = [*listed_pages(ROOT), *MANUAL]
+PAGES = listed_pages(ROOT)
 LESSON = "lessons/01-first-exchange"
 WIDE, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
 

@@ -27,6 +27,7 @@ UNUSED_SETTINGS = ("comments_config", "use_jupyterbook_latex")
 
 REDIRECT = """<!doctype html>
 <html lang="en"><title>Wirebook</title><meta http-equiv="refresh" content="0; url={page}.html">
+<link rel="icon" href="_static/favicon.svg">
 <a href="{page}.html">Open the book</a></html>
 """
 
