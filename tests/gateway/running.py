@@ -60,10 +60,10 @@ def eventually(condition):
         time.sleep(0.02)
 
 
-def launch(home, servers, *flags, env=None, **settings):
+def launch(home, servers, *flags, env=None, program=("-m", "wirebook"), **settings):
     path = home / "config.json"
     path.write_text(json.dumps({"mcpServers": servers, **QUIET, **settings}))
-    command = [sys.executable, "-m", "wirebook", "gateway", *flags]
+    command = [sys.executable, *program, "gateway", *flags]
     return Child(command, env={"WIREBOOK_HOME": str(home), **(env or {})})
 
 

@@ -104,8 +104,12 @@ def test_one_trace_runs_from_client_to_upstream(home):
     )
 
 
-def test_a_listener_hears_when_a_pinned_tool_is_quarantined(home):
-    with Host(launch(home, {"up": entry("--listen")}, autoApprove=True, pinnedTools=["echo"])) as host:
+@pytest.mark.parametrize("gathering", [0, 3], ids=["seen to arrive", "came and went between two looks"])
+def test_a_listener_hears_when_a_pinned_tool_is_quarantined(home, gathering):
+    setting = f"from wirebook.gateway.face import listing; listing.GATHERING = {gathering}"
+    program = ("-c", f"{setting}; from wirebook.cli import main; main()")
+    servers = {"up": entry("--listen")}
+    with Host(launch(home, servers, program=program, autoApprove=True, pinnedTools=["echo"])) as host:
         params = host.batch(("up__mutate", {}))
         assert "up__echo" in host.listed()
         listening = host.begin("subscriptions/listen", {"notifications": {"toolsListChanged": True}})

@@ -29,6 +29,8 @@ NOTICE_WAIT = 1.0  # seconds. A client that has stopped reading must not hold up
 
 EVENTS: dict[str, ServerEvent] = {"resources": ResourcesListChanged(), "prompts": PromptsListChanged()}
 
+Contents = frozenset[tuple[str, str]]  # each tool's name and digest
+
 
 def tool_list(conversation: Conversation, with_handle: bool) -> list[Json]:
     if conversation.gateway.config.inject_all_tools:
@@ -49,7 +51,7 @@ def _as_it_came(tool: Tool) -> Json:
     return listed
 
 
-def contents(conversation: Conversation) -> frozenset[tuple[str, str]]:
+def contents(conversation: Conversation) -> Contents:
     """Equal for two lists that a client could not tell apart."""
     return frozenset((tool.name, tool.digest) for tool in conversation.shown())
 
@@ -61,6 +63,11 @@ class Notices:
         self._sessions = sessions
         self._happened: set[str] = set()
         self._stirred = asyncio.Event()
+        self._held: set[Contents] = {frozenset()}  # each version of the shared list that a client may hold
+
+    def note_shared_list(self) -> None:
+        """A list that is served may change back before the next look, and its reader must still be told."""
+        self._held.add(contents(self._gateway.conversation()))
 
     def is_out_of_date(self, session: Session) -> bool:
         """True once for each change to a list that the session's client has read."""
@@ -71,15 +78,14 @@ class Notices:
 
     async def run(self) -> None:
         stop_listening = self._gateway.events.listen(self._note)
-        announced = None
         try:
             while True:
                 await self._stirred.wait()
                 await asyncio.sleep(GATHERING)
                 self._stirred.clear()
                 happened, self._happened = self._happened, set()
-                before, announced = announced, contents(self._gateway.conversation())
-                if announced != (before or frozenset()):
+                held, self._held = self._held, {contents(self._gateway.conversation())}
+                if held != self._held:
                     await self.bus.publish(ToolsListChanged())
                 for kind in happened & EVENTS.keys():
                     await self.bus.publish(EVENTS[kind])

@@ -105,6 +105,8 @@ class Face:
         conversation, session = self._conversation(ctx)
         if session:
             session.listed = contents(conversation)
+        else:
+            self.notices.note_shared_list()
         scope = "public" if conversation.caller == LOCAL else "private"
         return {"tools": tool_list(conversation, not session), "ttlMs": LIST_TTL_MS, "cacheScope": scope}
 
