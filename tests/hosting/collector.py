@@ -11,7 +11,7 @@ class Collector(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Receiver)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": self.url, "NO_PROXY": "127.0.0.1"}
+        self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": self.url}
         self.received = []
 
     def trace(self, trace_id):

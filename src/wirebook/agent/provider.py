@@ -18,6 +18,7 @@ from wirebook.agent.presets import CUSTOM, PRESETS, Preset
 from wirebook.agent.streams import ReplyBuilder, read_reply
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, expand, redact, remember_secret
+from wirebook.hosting.outbound import http_client
 
 log = logging.getLogger("wirebook.agent")
 
@@ -63,7 +64,7 @@ class Provider:
                 raise WirebookError("The API key holds a character that no key has. Copy it again.")
             remember_secret(key)
             headers["Authorization"] = f"Bearer {key}"
-        self._http = httpx2.AsyncClient(headers=headers, timeout=TIMEOUT)
+        self._http = http_client(headers=headers, timeout=TIMEOUT)
         self.on_request: Callable[[Json], None] | None = None  # sees each as it is sent, but not a retry
         self._tools_without_reasoning: set[str] = set()  # models that have said that they need this
 

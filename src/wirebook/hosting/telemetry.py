@@ -9,11 +9,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from wirebook.errors import WirebookError
 
 if TYPE_CHECKING:
     from mcp.server import Server
+    from opentelemetry.sdk.trace.export import SpanExporter
 
 ENDPOINT_SETTINGS = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 
@@ -49,14 +51,13 @@ def exporting_traces() -> Iterator[None]:
         return
 
     from opentelemetry import trace
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 
     resource = Resource.create({SERVICE_NAME: "wirebook"}).merge(OTELResourceDetector().detect())
     # The console is stderr, because stdout may be the wire.
-    exporter = OTLPSpanExporter() if name == "otlp" else ConsoleSpanExporter(out=sys.stderr)
+    exporter = _otlp_exporter() if name == "otlp" else ConsoleSpanExporter(out=sys.stderr)
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(exporter))
     trace.set_tracer_provider(provider)
@@ -64,3 +65,17 @@ def exporting_traces() -> Iterator[None]:
         yield
     finally:
         provider.shutdown()
+
+
+def _otlp_exporter() -> "SpanExporter":
+    import requests
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import DEFAULT_ENDPOINT, OTLPSpanExporter
+
+    from wirebook.hosting.outbound import is_this_machine
+
+    collector = urlsplit(next(filter(None, map(os.environ.get, ENDPOINT_SETTINGS)), DEFAULT_ENDPOINT))
+    if not is_this_machine(collector.hostname or ""):
+        return OTLPSpanExporter()
+    session = requests.Session()
+    session.proxies = {f"{collector.scheme}://{collector.hostname}": ""}  # no proxy for this host
+    return OTLPSpanExporter(session=session)

@@ -16,6 +16,7 @@ import jwt
 from mcp.server.auth.provider import AccessToken
 
 from wirebook.hosting.options import is_secure
+from wirebook.hosting.outbound import http_client
 
 logger = logging.getLogger(__name__)
 
@@ -136,8 +137,7 @@ def metadata_urls(issuer: str) -> list[str]:
 
 
 async def fetch_keys(issuer: str) -> list[dict[str, Any]]:
-    # A proxy setting is for the way out. Plain HTTP is only allowed on loopback, which is not that way.
-    async with httpx2.AsyncClient(timeout=FETCH_WAIT, trust_env=issuer.startswith("https:")) as client:
+    async with http_client(timeout=FETCH_WAIT) as client:
         for url in metadata_urls(issuer):
             response = await client.get(url)
             if response.is_success and "jwks_uri" in (metadata := response.json()):

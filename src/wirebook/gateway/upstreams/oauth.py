@@ -24,6 +24,7 @@ from wirebook.errors import WirebookError
 from wirebook.gateway.config import UpstreamSpec, expand, remember_secret
 from wirebook.gateway.upstreams.errors import NeedsSetup, UpstreamError, UpstreamUnavailable
 from wirebook.gateway.upstreams.launch import token_file
+from wirebook.hosting.outbound import http_client
 
 OWNER = "owner"  # the SDK can keep tokens for many users; a home has one
 
@@ -49,7 +50,9 @@ def user_auth(spec: UpstreamSpec, url: str) -> UserAuth:
     except ValueError as error:
         raise WirebookError(f"the oauth settings of {spec.name} cannot be used: {error}") from None
     store = FileOAuthStore(token_file().parent, encryption_key=None)  # a 0600 file in a 0700 folder
-    app = OAuthApp("Wirebook gateway", store=store, server_settings={url: settings})
+    app = OAuthApp(
+        "Wirebook gateway", store=store, server_settings={url: settings}, http_client_factory=http_client
+    )
     return app.auth(url, user_id=OWNER)
 
 

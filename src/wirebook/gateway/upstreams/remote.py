@@ -21,7 +21,7 @@ from wirebook.gateway.upstreams.errors import (
 )
 from wirebook.gateway.upstreams.handshake import VIA
 from wirebook.gateway.upstreams.launch import Address, token_file
-from wirebook.hosting.options import is_loopback
+from wirebook.hosting.outbound import http_client
 
 CONNECT_TIMEOUT = 15.0  # reading has no limit here: each call has its own
 CLOSE_GRACE = 1.0  # for answers on their way, and for saying goodbye
@@ -38,12 +38,11 @@ class RemoteConnection(Connection):
         # Paths and queries often hold a key, so a message names only the host.
         self.place = f"{spec.name} ({self.url.netloc.decode()})"
         self._has_own_key = address.has_own_key
-        self.client = httpx2.AsyncClient(
+        self.client = http_client(
             headers={"Via": VIA, **address.headers},
             auth=None if self._has_own_key else _stored_login(spec, address),
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=IDLE_CONNECTIONS),
-            trust_env=not is_loopback(self.url.host),  # a proxy cannot reach our loopback
         )
         self.posts: dict[int, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
