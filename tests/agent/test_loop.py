@@ -168,9 +168,14 @@ async def test_a_person_is_asked_through_the_callback(gateway, action):
 
 async def test_a_call_cut_off_before_its_arguments_does_not_run(gateway):
     begun = call("up__pid") | {"function": {"name": "up__pid", "arguments": ""}}
-    with Mock(stream([chunk("length", tool_calls=[begun])]), says("Sorry")) as mock:
-        await turn(gateway, mock, "up__pid")
-    assert "JSON object" in mock.requests[1]["messages"][-1]["content"]
+    with Mock(stream([chunk("length", tool_calls=[begun])])) as mock:
+        outcome, events = await turn(gateway, mock, "up__pid")
+    assert [type(event) for event in events] == [Injected, Usage]
+    assert (outcome.reply.finish_reason, outcome.reply.message) == (
+        "length",
+        chat_format.assistant_message(""),
+    )
+    assert "up__pid, which did not run" in outcome.shortfall
 
 
 async def test_rounds_are_capped(gateway):

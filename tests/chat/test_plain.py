@@ -35,12 +35,6 @@ def test_a_piped_line_is_no_approval(config_file, piped):
     assert out.startswith("Got Error") and "wirebook approve" in out
 
 
-def test_a_failure_ends_a_pipe(config_file, piped, model):
-    code, _, err = piped("/config set workspace /no/such/folder\nhello\n")
-    assert code == 1 and "is not a folder" in err
-    assert model.exchanges == []
-
-
 def test_with_no_provider_a_pipe_is_told_what_to_run(piped):
     code, _, err = piped("hello\n")
     assert code == 1 and "wirebook setup" in err

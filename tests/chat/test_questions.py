@@ -50,6 +50,19 @@ async def test_a_form_is_asked_until_each_field_fits():
     assert "integer" in prompts[2] and "minimum" in prompts[3] and "from: first, second" in prompts[4]
 
 
+async def test_only_a_listed_option_fills_a_field():
+    options = [{"const": "tea", "title": "Tea"}, {"const": "milk", "title": "Milk"}]
+    fields = {
+        "one": {"type": "string", "oneOf": options},
+        "many": {"type": "array", "items": {"anyOf": options}},
+    }
+    params = {"message": "Drinks?", "requestedSchema": {"properties": fields}}
+    result, _ = await answered(
+        Question("upstream", "t", {}, params), "y", "gin", "tea", "tea, gin", "tea, milk"
+    )
+    assert result["content"] == {"one": "tea", "many": ["tea", "milk"]}
+
+
 @pytest.mark.parametrize("fields", [["a"], {"a": 3}, {"a": {"type": "object"}}, {"a": {"minimum": "x"}}])
 async def test_a_form_that_cannot_be_filled_is_cancelled(fields):
     params = {"message": "?", "requestedSchema": {"properties": fields}}

@@ -6,6 +6,7 @@ from textual import events
 from textual.app import App
 from textual.widgets import Markdown
 
+from wirebook.chat.questions import PAUSE
 from wirebook.chat.screen import ChatApp
 from wirebook.chat.widgets import Line, QuestionCard, Reply
 
@@ -19,8 +20,12 @@ async def until(condition):
 
 
 async def send(pilot, text):
-    pilot.app.composer.text = text
-    await pilot.press("enter")
+    await pilot.press(*text, "enter")
+
+
+async def read_the_question(pilot):
+    await until(lambda: pilot.app.query("QuestionCard Button"))
+    await pilot.pause(2 * PAUSE)
 
 
 def lines(app):
@@ -44,6 +49,7 @@ async def test_a_turn_shows_its_tools_calls_reply_and_tokens(session):
 
         await pilot.press("up", "up")
         assert app.composer.text == "echo"
+        await pilot.press("down", "down")
         await send(pilot, "/clear")
         await until(lambda: not replies(app))
         assert session.history.chat.messages == []
@@ -55,7 +61,7 @@ async def test_keys_typed_ahead_join_no_message_and_approve_nothing(session):
         app.composer.text = "pid"
         app.composer.on_key(events.Key("enter", None))
         app.composer.insert("and toda")  # before the app has heard of the Enter
-        await until(lambda: app.query("QuestionCard Button"))
+        await read_the_question(pilot)
         await pilot.press("y", "enter")
         assert not app.query_one(QuestionCard).answer.done()
         await send(pilot, "yes")
@@ -76,7 +82,7 @@ async def test_approvals_are_answered_inline(session):
     app = ChatApp(session)
     async with app.run_test() as pilot:
         await send(pilot, "pid")
-        await until(lambda: app.query("QuestionCard Button"))
+        await read_the_question(pilot)
         assert [button.name for button in app.query("QuestionCard Button")] == ["yes", "no"]
         await send(pilot, "yesterday I")
         assert not app.query_one(QuestionCard).answer.done()
@@ -85,11 +91,21 @@ async def test_approvals_are_answered_inline(session):
         assert replies(app)[0].startswith("Got Error")
 
         await send(pilot, "pid")
-        await until(lambda: app.query("QuestionCard Button"))
-        await pilot.pause()
+        await read_the_question(pilot)
         await pilot.click("QuestionCard Button")
         await until(lambda: len(replies(app)) == 2 and not app.busy)
         assert replies(app)[1].removeprefix("Got ").isdigit()
+
+
+async def test_a_click_on_a_card_that_has_just_appeared_does_nothing(session, monkeypatch):
+    monkeypatch.setattr("wirebook.chat.widgets.PAUSE", 600)
+    app = ChatApp(session)
+    async with app.run_test() as pilot:
+        await send(pilot, "pid")
+        await read_the_question(pilot)
+        assert await pilot.click("QuestionCard Button")
+        await send(pilot, "y")
+        assert not app.query_one(QuestionCard).answer.done()
 
 
 async def test_escape_cancels_the_call_upstream_and_the_chat_goes_on(session, home):

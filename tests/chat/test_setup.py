@@ -46,10 +46,10 @@ def test_a_first_run(wizard, home, tmp_path):
     config = load_config()
     assert code == 0
     assert (config.llm_proxy.base_url, config.llm_proxy.model) == (provider.url, "model-142")
-    assert config.allowed_directories == (str(tmp_path.resolve()),)
+    assert config.allowed_directories == ()
     assert list(config.upstreams) == ["files", "terminal", "web", "notes"]
     assert provider.seen[-1].headers["Authorization"] == "Bearer sk-right"
-    assert read_secrets() == {"LLM_API_KEY": "sk-right"}
+    assert list(read_secrets().values()) == [expand(config.llm_proxy.api_key)] == ["sk-right"]
     assert "answered 401" in said and "sk-" not in said + config.path.read_text()
     assert sys.platform == "win32" or (home / "secrets.json").stat().st_mode & 0o777 == 0o600
 

@@ -30,6 +30,13 @@ OUT_OF_ROUNDS = "[Stopped after {} rounds of tool calls. Ask again to go on.]"
 INTERRUPTED = "The turn was interrupted. This call may have taken effect: check before repeating it."
 NOT_RUN = "The turn was interrupted before this call ran."
 
+# Each `finish_reason` by which some provider says that the model had not finished.
+CUT_SHORT = {
+    **dict.fromkeys(["length", "model_length", "max_tokens"], "the model's length limit"),
+    **dict.fromkeys(["content_filter", "function_call_filter", "safety"], "the provider's filter"),
+    **dict.fromkeys(["error", "abort", "insufficient_system_resource"], "a fault at the provider"),
+}
+
 
 @dataclass
 class Chat:
@@ -48,6 +55,7 @@ class Outcome:
     reply: Reply  # the last; its message holds only the calls that are the caller's to run
     usage: Usage  # of all rounds
     rounds: int
+    shortfall: str | None = None  # for a person: why the reply is not a whole answer
 
     @property
     def text(self) -> str:
@@ -103,16 +111,22 @@ class Turn:
 
             calls = chat_format.calls_of(reply.message)
             handed_back = [call for call in calls if call.name in self.theirs]
+            ours = [call for call in calls if call.name not in self.theirs]
+            last = reply.saying(chat_format.with_calls(reply.message, handed_back))
+            if shortfall := _shortfall(reply, ours):
+                # None of its calls runs: one may lack its end, or the call that was to follow it.
+                self.chat.messages.append(last.message | {"content": last.message.get("content") or ""})
+                return Outcome(last.saying(self.chat.messages[-1]), total, done + 1, shortfall)
             self.chat.messages.append(reply.message)
-            await self._run_calls([call for call in calls if call.name not in self.theirs])
+            await self._run_calls(ours)
             if handed_back or not calls:
-                last = reply.saying(chat_format.with_calls(reply.message, handed_back))
                 return Outcome(last, total, done + 1)
 
         note = OUT_OF_ROUNDS.format(self.agent.max_rounds)
         self.chat.messages.append(chat_format.assistant_message(note))
         await self.listener(Text(note))
-        return Outcome(reply.saying(self.chat.messages[-1], "length"), total, self.agent.max_rounds)
+        last = reply.saying(self.chat.messages[-1], "length")
+        return Outcome(last, total, self.agent.max_rounds, "The model had not finished its work.")
 
     async def _inject(self) -> list[Json]:
         """The gateway's tools for this turn. A caller that returns its own tools' results is mid-turn."""
@@ -137,10 +151,15 @@ class Turn:
         try:
             for call in calls:
                 await self.listener(call)
-                answers[call.id] = INTERRUPTED
-                result = await self._run_call(call)
-                answers[call.id] = result.text
-                await self.listener(result)
+                try:
+                    result = await self._run_call(call)
+                except BaseException:
+                    result = ToolResult(call.id, call.name, INTERRUPTED, True)
+                    raise
+                finally:
+                    answers[call.id] = result.text
+                    with anyio.CancelScope(shield=True):  # the person too must hear what ran
+                        await self.listener(result)
         finally:
             self.chat.messages += [chat_format.result_message(id, text) for id, text in answers.items()]
 
@@ -153,6 +172,17 @@ class Turn:
             return ToolResult(call.id, call.name, "Error: the arguments must be one JSON object.", True)
         result = await self.talk.call(call.name, arguments, ask=self.ask)
         return ToolResult(call.id, call.name, result_text(result), bool(result.get("isError")))
+
+
+def _shortfall(reply: Reply, ours: list[ToolCall]) -> str | None:
+    if cause := CUT_SHORT.get(str(reply.finish_reason).lower().partition(":")[0]):
+        names = ", ".join(call.name or "a tool" for call in ours)
+        not_run = f" It had begun to call {names}, which did not run." if ours else ""
+        return f"The reply was cut short by {cause} ({reply.finish_reason}).{not_run}"
+    if chat_format.text_of(reply.message).strip() or chat_format.calls_of(reply.message):
+        return None
+    refusal = reply.message.get("refusal")
+    return f"The model refused: {refusal}" if refusal else "The model's reply was empty."
 
 
 def _estimate(request: Json, reply: Reply) -> Usage:

@@ -5,6 +5,6 @@ commands    /help, /config and the rest
 questions   approvals and a server's forms, put as one prompt after another
 wording     a turn's events as lines of text
 screen      the full-screen client, with its `widgets`
-plain       the line client
+plain       the line client, with its `keyboard`
 setup/      the wizard
 """

@@ -28,7 +28,11 @@ HELP = """\
 SHORT_NAMES = {"workspace": "allowedDirectories", "model": "llmProxy.model"}
 # One of these changed alone could send the key to a provider that it does not belong to.
 FOR_SETUP = ("apiProvider", "llmProxy.baseUrl", "llmProxy.apiKey")
-COMMAND = re.compile(r"/[A-Za-z]*(\s|$)")  # so that a prompt may begin with a path, such as /etc/hosts
+READ_AT_THE_START = ("stateStore", "embeddingModel")
+COMMAND = re.compile(r"/[A-Za-z]*([ \t].*)?")  # one line. A prompt may begin with a path, such as /etc/hosts
+EXITS = ("/exit", "/quit")
+NAMES = {*EXITS, *(line.split()[0] for line in HELP.splitlines())}
+NOT_TYPED = "Pasted text is never taken for a command. To run that line, press Up and then Enter."
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,21 @@ class Outcome:
 
 
 def is_command(line: str) -> bool:
-    return COMMAND.match(line) is not None
+    return COMMAND.fullmatch(line.strip()) is not None
+
+
+def is_known(line: str) -> bool:
+    return is_command(line) and line.split()[0] in NAMES
+
+
+def is_exit(line: str) -> bool:
+    return line.strip() in EXITS
+
+
+def without_value(line: str) -> str:
+    """A command as it may be shown: the value that it sets may be a key."""
+    words = line.split(maxsplit=3)
+    return " ".join(words[:3]) + " …" * (len(words) > 3)
 
 
 async def run_command(session: Session, line: str) -> Outcome:
@@ -54,7 +72,7 @@ async def run_command(session: Session, line: str) -> Outcome:
             return Outcome(await _set(session, SHORT_NAMES.get(name, name), value.strip()))
         case ["/config", "reload"]:
             await session.reload()
-            return Outcome(f"Reloaded {session.gateway.config.path}")
+            return Outcome(f"Reloaded {session.gateway.config.path}\n{session.whereabouts()}")
         case ["/config", *_]:
             raise WirebookError("Use /config, /config set NAME VALUE, or /config reload.")
         case ["/verbose"]:
@@ -63,9 +81,9 @@ async def run_command(session: Session, line: str) -> Outcome:
         case ["/clear"]:
             session.clear()
             return Outcome("This is a new conversation.", then="clear")
-        case ["/exit" | "/quit"]:
+        case [name] if name in EXITS:
             return Outcome(then="exit")
-    raise WirebookError(f"There is no command {line}. /help lists them.")
+    raise WirebookError(f"There is no command {without_value(line)}. /help lists them.")
 
 
 def _settings(group: Any, prefix: str = "") -> dict[str, tuple[Any, bool]]:
@@ -85,7 +103,7 @@ def _show(session: Session) -> str:
     for name, (value, may_show) in _settings(session.gateway.config).items():
         if value is not None:
             lines.append(f"  {name:<29}{json.dumps(value, ensure_ascii=False) if may_show else '(hidden)'}")
-    lines.append("Servers")
+    lines += [session.whereabouts(), "Servers"]
     for server in session.gateway.servers():
         detail = server["error"] or f"{server['tools']} tool{'s' * (server['tools'] != 1)}"
         lines.append(f"  {server['name']:<28} {server['state']}: {detail}")
@@ -108,7 +126,10 @@ async def _set(session: Session, name: str, typed: str) -> str:
         value = [str(folder) for folder in allowed_folders(map(str, value))]
     set_setting(session.gateway.config.path or default_config_path(), name.split("."), value)
     await session.reload()
-    return f"{name} is now {json.dumps(value, ensure_ascii=False) if may_show else 'set'}"
+    if name == "allowedDirectories":
+        return session.whereabouts()
+    delay = ", from the next start" if name in READ_AT_THE_START else ""
+    return f"{name} is now {json.dumps(value, ensure_ascii=False) if may_show else 'set'}{delay}"
 
 
 def _parse(typed: str, current: Any) -> Any:
@@ -119,4 +140,5 @@ def _parse(typed: str, current: Any) -> Any:
             return [value]
         if isinstance(current, int | dict) or isinstance(value, str | list | bool | None):
             return value
-    return [word.strip() for word in typed.split(",")] if isinstance(current, tuple) else typed
+    words = [word.strip() for word in typed.split(",") if word.strip()]  # a blank one would be this folder
+    return words if isinstance(current, tuple) else typed

@@ -10,11 +10,13 @@ import sys
 from concurrent.futures import Future
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
+from rich.cells import chop_cells
 
 from wirebook.agent.events import Event, Text
 from wirebook.chat import questions, wording
-from wirebook.chat.commands import is_command, run_command
-from wirebook.chat.questions import Prompt
+from wirebook.chat.commands import NOT_TYPED, is_command, is_exit, is_known, run_command
+from wirebook.chat.keyboard import POLL, Keyboard
+from wirebook.chat.questions import Entry, Prompt
 from wirebook.chat.session import History, Session, warnings_to
 from wirebook.chat.setup import run_wizard
 from wirebook.errors import WirebookError
@@ -22,72 +24,54 @@ from wirebook.gateway.config import Config
 from wirebook.gateway.types import Json, Question
 
 Asked = tuple[Prompt, Future[str]]
+Inbox = queue.SimpleQueue[Event | Asked | None]
+
+VIEW = "view"
+PIPED_COMMAND = (
+    "Piped text is never taken for a command, so the chat stops at {}. "
+    "Put settings in a file for --config, and run the chat once for each conversation."
+)
 
 
 def run_plain(config: Config) -> int:
     """Chat until the input ends. In a pipe, the first failure ends it too."""
-    if sys.stdin.isatty():
-        with contextlib.suppress(ImportError):
-            import readline  # noqa: F401  (importing it gives `input` line editing and history)
     with (
         warnings_to(note),
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Session.open(config, History())) as session,
     ):
-        return PlainClient(portal, session).run()
+        note(session.whereabouts())
+        if sys.stdin.isatty():
+            with Keyboard.open() as keyboard:
+                TerminalClient(portal, session, keyboard).run()
+        else:
+            PipeClient(portal, session).run()
+    return 0
 
 
 def note(text: str) -> None:
     print(wording.safe(text), file=sys.stderr, flush=True)
 
 
-class PlainClient:
+class PipeClient:
+    """Prints turns. It has no person, so it takes no commands and asks no questions."""
+
     def __init__(self, portal: BlockingPortal, session: Session) -> None:
         self.portal = portal
         self.session = session
-        self.has_person = sys.stdin.isatty()
-        self.mid_line = False
+        self._mid_line = False
 
-    def run(self) -> int:
-        if self.has_person:
-            note(f"Talking to {self.session.model}. /help lists the commands, and Ctrl-C interrupts a reply.")
-        while True:
-            try:
-                line = self._read("> ").strip()
-                if is_command(line):
-                    if not self._command(line):
-                        return 0
-                elif line:
-                    self._turn(line)
-            except EOFError:
-                return 0
-            except KeyboardInterrupt:
-                if not self.has_person:
-                    raise
-                note("\nInterrupted. /exit or Ctrl-D leaves.")
-            except (WirebookError, PermissionError) as error:
-                note(f"wirebook: {error}")
-                if not self.has_person:
-                    return 1  # the lines that follow may depend on this one
+    def run(self) -> None:
+        while (line := _piped_line()) is not None:
+            if is_exit(line) and not any(iter(_piped_line, None)):
+                return  # the input ends here in any case
+            if is_known(line):  # what follows may count on it, and it may hold a key
+                raise WirebookError(PIPED_COMMAND.format(line.split()[0]))
+            if line:
+                self.turn(line, may_ask=False)
 
-    def _read(self, prompt: str) -> str:
-        if self.has_person and sys.stdout.isatty():
-            return input(prompt)
-        print(prompt if self.has_person else "", end="", file=sys.stderr, flush=True)
-        return input().removeprefix("\ufeff")
-
-    def _command(self, line: str) -> bool:
-        """Returns whether to go on."""
-        outcome = self.portal.call(run_command, self.session, line)
-        if outcome.text:
-            print(wording.safe(outcome.text), flush=True)
-        if outcome.then == "setup":
-            run_wizard(self.session.gateway.config.path)
-            self.portal.call(self.session.reload)
-        return outcome.then != "exit"
-
-    def _turn(self, prompt: str) -> None:
-        inbox: queue.SimpleQueue[Event | Asked | None] = queue.SimpleQueue()
+    def turn(self, prompt: str, may_ask: bool) -> None:
+        inbox = Inbox()
 
         async def listen(event: Event) -> None:
             inbox.put(event)
@@ -100,37 +84,143 @@ class PlainClient:
         async def ask(question: Question) -> Json:
             return await questions.answer(question, read)
 
-        # A line from a pipe is never taken for a person's approval.
-        turn = self.portal.start_task_soon(
-            self.session.turn, prompt, listen, ask if self.has_person else None
-        )
+        turn = self.portal.start_task_soon(self.session.turn, prompt, listen, ask if may_ask else None)
         turn.add_done_callback(lambda _: inbox.put(None))
         try:
-            for item in iter(inbox.get, None):
-                self._show(item)
-            turn.result()
+            while not (turn.done() and inbox.empty()):
+                self.attend(inbox)
+        except BaseException:
+            # Whatever stops us, such as Ctrl-C or a closed pipe, the turn still says what it has done.
+            self.portal.call(self.session.interrupt)
+            turn.exception()
+            with contextlib.suppress(BrokenPipeError):
+                while not inbox.empty():
+                    if not isinstance(item := inbox.get(), tuple):
+                        self.show(item)
+            raise
         finally:
-            turn.cancel()
-            self._end_line()
-        if self.has_person:
-            note(f"[{wording.tokens(self.session.history.usage)}]")
+            self.end_line()
+        turn.result()
 
-    def _show(self, item: Event | Asked) -> None:
-        if isinstance(item, Text):
-            print(wording.safe(item.text), end="", flush=True)
-            self.mid_line = not item.text.endswith("\n") if item.text else self.mid_line
-        elif isinstance(item, tuple):
-            prompt, typed = item
-            note(prompt.text)
-            line = self._read(" / ".join(prompt.choices) + "? ")
-            if not typed.cancelled():  # the question may have run out of time meanwhile
-                typed.set_result(line)
-        else:
-            self._end_line()
-            if described := wording.describe(item, self.session.history.verbose):
+    def attend(self, inbox: Inbox) -> None:
+        """Deal with the next thing that happens."""
+        if not isinstance(item := inbox.get(), tuple):
+            self.show(item)
+
+    def show(self, event: Event | None) -> None:
+        if isinstance(event, Text):
+            print(wording.safe(event.text), end="", flush=True)
+            self._mid_line = not event.text.endswith("\n") if event.text else self._mid_line
+        elif event is not None:
+            self.end_line()
+            if described := wording.describe(event, self.session.history.verbose):
                 note(described)
 
-    def _end_line(self) -> None:
-        if self.mid_line:
+    def end_line(self) -> None:
+        mid_line, self._mid_line = self._mid_line, False
+        if mid_line:
             print(flush=True)
-        self.mid_line = False
+
+
+def _piped_line() -> str | None:
+    try:
+        line = sys.stdin.readline()
+        line.encode()  # under some locales a stray byte arrives as half a character
+    except UnicodeError:
+        raise WirebookError(f"The input is not {sys.stdin.encoding} text. Convert it first.") from None
+    return line.removeprefix("\ufeff").strip() if line else None
+
+
+class TerminalClient(PipeClient):
+    """The same, with a person at the keyboard."""
+
+    def __init__(self, portal: BlockingPortal, session: Session, keyboard: Keyboard) -> None:
+        super().__init__(portal, session)
+        self.keyboard = keyboard
+
+    def run(self) -> None:
+        note(f"Talking to {self.session.model}. /help lists the commands, and Ctrl-C interrupts a reply.")
+        while True:
+            try:
+                entry = self.keyboard.read("> ")
+                if is_command(entry.text):
+                    if not self._command(entry):
+                        return
+                elif entry.text:
+                    self.turn(entry.text, may_ask=True)
+                    note(f"[{wording.tokens(self.session.history.usage)} · {self.session.workspace}]")
+            except EOFError:
+                return
+            except KeyboardInterrupt:
+                note("Interrupted. /exit or Ctrl-D leaves.")
+            except BrokenPipeError:
+                raise  # nobody would read the next reply either
+            except (WirebookError, OSError) as error:
+                note(f"wirebook: {error}")
+
+    def _command(self, entry: Entry) -> bool:
+        """Returns whether to go on."""
+        if not entry.is_typed and (self.keyboard.has_more() or not is_exit(entry.text)):
+            raise WirebookError(NOT_TYPED)
+        outcome = self.portal.call(run_command, self.session, entry.text)
+        if outcome.text:
+            print(wording.safe(outcome.text), flush=True)
+        if outcome.then == "setup":
+            with self.keyboard.released():
+                run_wizard(self.session.gateway.config.path)
+            self.portal.call(self.session.reload)
+            note(self.session.whereabouts())
+        return outcome.then != "exit"
+
+    def attend(self, inbox: Inbox) -> None:
+        self.keyboard.listen()
+        try:
+            item = inbox.get(timeout=POLL)
+        except queue.Empty:
+            return
+        if not isinstance(item, tuple):
+            self.show(item)
+            return
+        prompt, typed = item
+        answer = self._ask(prompt)
+        if typed.set_running_or_notify_cancel():
+            typed.set_result(answer)
+        else:
+            note("That question had run out of time, so the answer is not used.")
+
+    def _ask(self, prompt: Prompt) -> str:
+        """Only what is typed after the question answers it."""
+        ahead = self.keyboard.set_aside()
+        in_full = bool(ahead) and not ahead.endswith("\n")  # the next key may be the end of "toda" + "y"
+        self._put(prompt.text)
+        rows = [
+            row for line in prompt.text.split("\n") for row in chop_cells(line, self.keyboard.columns) or [""]
+        ]
+        is_long = bool(prompt.choices) and len(rows) >= self.keyboard.rows
+        if is_long:
+            self._put(f"{prompt.reminder} Type {VIEW} to read it a page at a time.")
+        if ahead.strip():
+            self._put("What you typed before this question does not answer it. Up brings it back.")
+        while True:
+            entry = self.keyboard.read(" / ".join(prompt.choices) + "? ")
+            if prompt.takes(entry, in_full) or not (entry.text or in_full):  # a bare Enter is a no
+                return entry.text
+            self.keyboard.set_aside()
+            if is_long and entry.text == VIEW:
+                self._page(rows)
+            else:
+                self._put(f"That is no answer. {prompt.invitation(in_full)}.")
+
+    def _page(self, rows: list[str]) -> None:
+        """A terminal keeps only so many of the lines that have scrolled away."""
+        size = max(self.keyboard.rows - 2, 1)
+        for start in range(0, len(rows), size):
+            if start and self.keyboard.read(f"{start}/{len(rows)} lines. Enter goes on, q stops: ").text:
+                break
+            self._put("\n".join(rows[start : start + size]))
+        self.keyboard.set_aside()  # one Enter too many must not answer
+
+    def _put(self, text: str) -> None:
+        """A question goes where the person is, wherever stderr leads. It is not masked, as a note is."""
+        for stream in [sys.stderr] if sys.stderr.isatty() else [self.keyboard.terminal, sys.stderr]:
+            print(text, file=stream, flush=True)

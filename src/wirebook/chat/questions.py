@@ -1,6 +1,7 @@
 """An approval, or a server's form, put to the user as one prompt after another."""
 
 import json
+import textwrap
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +12,9 @@ from wirebook.gateway.display import readable
 from wirebook.gateway.types import Json, Question
 
 ONCE, ALWAYS, DENY = "yes", "always", "no"
+PAUSE = 0.5  # seconds. A key or a click that follows sooner than this belongs to what came before it
 TRUTHS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+HEAD_WIDTH = 100
 
 # What the protocol lets a form ask for. A server's form is checked against it before a person sees it.
 FIELD_RULES: Json = {
@@ -38,6 +41,14 @@ FILLABLE: Json = {
 
 
 @dataclass(frozen=True)
+class Entry:
+    """What a person has sent with Enter."""
+
+    text: str
+    is_typed: bool  # as opposed to pasted. A typed beginning is enough: a value may be pasted after it
+
+
+@dataclass(frozen=True)
 class Prompt:
     text: str
     choices: Sequence[str] = ()  # with none, any text will do
@@ -45,6 +56,23 @@ class Prompt:
     def choice(self, typed: str) -> str | None:
         """The choice that was typed, in full or by its first letter."""
         return next((each for each in self.choices if typed.strip().lower() in (each, each[0])), None)
+
+    def takes(self, entry: Entry, in_full: bool) -> bool:
+        """Whether this is an answer. With `in_full`, a choice's first letter is too little."""
+        if not self.choices:
+            return True
+        choice = self.choice(entry.text) if entry.is_typed else None
+        return choice is not None and (not in_full or choice == entry.text.strip().lower())
+
+    def invitation(self, in_full: bool) -> str:
+        keys = [each if in_full else f"{each[0]} ({each})" for each in self.choices]
+        return f"Type {' or '.join(keys) or 'your answer'}, then Enter"
+
+    @property
+    def reminder(self) -> str:
+        """For the foot of a question whose head has scrolled away."""
+        head = textwrap.shorten(self.text.partition("\n")[0], HEAD_WIDTH, placeholder="…")
+        return f"{head} This question is longer than the screen."
 
 
 Reader = Callable[[Prompt], Awaitable[str]]
@@ -104,10 +132,15 @@ async def _fill(read: Reader, name: str, field: Json, required: bool) -> object:
             return value
 
 
-def _label(name: str, field: Json, required: bool) -> str:
+def _options(field: Json) -> list[object]:
+    """What the field, or each of its items, must be one of. Empty if anything will do."""
     allowed = field.get("items", field)
     titled = allowed.get("oneOf") or allowed.get("anyOf") or []
-    options = allowed.get("enum") or [option.get("const") for option in titled]
+    return allowed.get("enum") or [option["const"] for option in titled if "const" in option]
+
+
+def _label(name: str, field: Json, required: bool) -> str:
+    options = _options(field)
     hints = [
         field.get("description"),
         options and f"from: {', '.join(map(str, options))}",
@@ -135,6 +168,8 @@ def _convert(typed: str, kind: object) -> object:
 def _complaint(value: object, field: Json) -> str:
     # Only what a form may use. Above all no `$ref`, which would have the validator fetch an address.
     rules = {key: field[key] for key in FIELD_RULES if key in field}
+    if options := _options(field):
+        rules |= {"items": {"enum": options}} if field.get("type") == "array" else {"enum": options}
     try:
         jsonschema_rs.validate(rules, value)
     except ValueError as error:

@@ -16,9 +16,9 @@ from textual.worker import Worker
 from wirebook.agent import chat_format
 from wirebook.agent.events import Event, Text, ToolResult
 from wirebook.chat import questions, wording
-from wirebook.chat.commands import is_command, run_command
-from wirebook.chat.questions import Prompt
-from wirebook.chat.session import History, Session, warnings_to
+from wirebook.chat.commands import NOT_TYPED, is_command, run_command, without_value
+from wirebook.chat.questions import Entry, Prompt
+from wirebook.chat.session import History, Interrupted, Session, warnings_to
 from wirebook.chat.setup import run_wizard
 from wirebook.chat.widgets import Composer, Line, QuestionCard, Reply
 from wirebook.errors import WirebookError
@@ -38,6 +38,8 @@ def run_screen(config: Config) -> int:
             app = ChatApp(session)
             with warnings_to(lambda text: app.post_message(Logged(text))):
                 await app.run_async()
+        for line in app.unseen:
+            print(line, file=sys.stderr)
         return app
 
     while (app := asyncio.run(show())).return_value == "setup":
@@ -73,8 +75,10 @@ class ChatApp(App[str]):
         self.composer = Composer()
         self._activity = Static(id="activity", markup=False)
         self._tokens = Static(id="tokens", markup=False)
+        self._workspace = Static(id="workspace", markup=False)
+        self.unseen: list[str] = []  # what became of a call that was in flight when the user left
         self._work: Worker[None] | None = None
-        self._unsent: list[str] = []  # sent during a turn, and waiting for it to end
+        self._unsent: list[Entry] = []  # sent during a turn, and waiting for it to end
         self._reply: Reply | None = None
         self._card: QuestionCard | None = None
 
@@ -82,16 +86,22 @@ class ChatApp(App[str]):
         yield self.conversation
         yield self.composer
         yield Horizontal(self._activity, self._tokens, id="status")
+        yield self._workspace
 
     def on_mount(self) -> None:
         self.composer.placeholder = INVITATION
         self._say(WELCOME, "note")
+        self._say(self.session.whereabouts(), "note")
         for message in self.session.history.chat.messages:  # from before /setup
             text = chat_format.text_of(message)
             if message["role"] == "user":
                 self._say(text, "user")
+            elif message["role"] == "tool":
+                self._tell(ToolResult("", "", text, is_error=text.startswith("Error: ")))
             elif message["role"] == "assistant" and text:
                 self.conversation.mount(Reply(text))
+            for call in chat_format.calls_of(message):
+                self._tell(call)
         self._show_status()
         self.set_interval(STATUS_EVERY, self._show_status)
 
@@ -100,13 +110,16 @@ class ChatApp(App[str]):
         return self._work is not None and not self._work.is_finished
 
     def on_composer_sent(self, sent: Composer.Sent) -> None:
-        if self._card is not None and self._card.takes(sent.text):
-            self._card.settle(sent.text)
-        elif sent.text:
-            self.composer.keep_for_recall(sent.text)
+        text = sent.entry.text
+        if self._card is not None and self._card.takes(sent):
+            self._card.settle(text)
+        elif text:
+            self.composer.keep_for_recall(text)
             if self._card is not None:
+                invitation = self._card.prompt.invitation(self._card.in_full)
+                self.composer.placeholder = f"Not taken for an answer. {invitation}"
                 return
-            self._unsent.append(sent.text)
+            self._unsent.append(sent.entry)
             if not self.busy:
                 self._work = self.run_worker(self._work_through())
 
@@ -119,37 +132,38 @@ class ChatApp(App[str]):
 
     def action_interrupt(self) -> None:
         self._unsent.clear()  # the Up key brings them back
-        if self._work is not None:
-            self._work.cancel()
+        self.session.interrupt()
 
     def action_scroll(self, pages: int) -> None:
-        self.conversation.scroll_relative(y=pages * self.conversation.size.height, animate=False)
+        self.conversation.scroll_relative(
+            y=pages * self.conversation.size.height, animate=False, immediate=True
+        )
 
     async def _work_through(self) -> None:
         while self._unsent:
             await self._handle(self._unsent.pop(0))
 
-    async def _handle(self, line: str) -> None:
-        self._say(line, "user")
+    async def _handle(self, entry: Entry) -> None:
+        line = entry.text
+        self._say(without_value(line) if is_command(line) else line, "user")
         self.conversation.anchor()  # follow the end, until the user scrolls away from it
         try:
             if is_command(line):
-                await self._command(line)
+                await self._command(entry)
             else:
                 await self.session.turn(
                     line, self._draw, functools.partial(questions.answer, read=self._read)
                 )
         except (WirebookError, OSError) as error:
-            self._say(str(error), "error")
-        except asyncio.CancelledError:
-            self._say("Interrupted.", "warning")
-            raise
+            self._say(str(error), "warning" if isinstance(error, Interrupted) else "error")
         finally:
             await self._end_reply()
             self._show_status()
 
-    async def _command(self, line: str) -> None:
-        outcome = await run_command(self.session, line)
+    async def _command(self, entry: Entry) -> None:
+        if not entry.is_typed:
+            raise WirebookError(NOT_TYPED)
+        outcome = await run_command(self.session, entry.text)
         if outcome.then in ("exit", "setup"):
             self.exit(outcome.then)
             return
@@ -160,13 +174,18 @@ class ChatApp(App[str]):
     async def _draw(self, event: Event) -> None:
         if not isinstance(event, Text):
             await self._end_reply()
-            if line := wording.describe(event, self.session.history.verbose):
-                self._say(line, "error" if isinstance(event, ToolResult) and event.is_error else "note")
+            self._tell(event)
         elif event.text:
             if self._reply is None:
                 self._reply = Reply()
                 await self.conversation.mount(self._reply)
             self._reply.write(event.text)
+
+    def _tell(self, event: Event) -> None:
+        if line := wording.describe(event, self.session.history.verbose):
+            self._say(line, "error" if isinstance(event, ToolResult) and event.is_error else "note")
+            if isinstance(event, ToolResult) and self.return_code is not None:
+                self.unseen.append(line)
 
     async def _end_reply(self) -> None:
         reply, self._reply = self._reply, None
@@ -178,7 +197,7 @@ class ChatApp(App[str]):
         draft, outcome = self.composer.text, "not answered"
         card = QuestionCard(prompt, in_full=bool(draft))  # the next key may be the end of "toda" + "y"
         self._card, self.composer.text = card, ""
-        self.composer.placeholder = card.invitation()
+        self.composer.placeholder = prompt.invitation(card.in_full)
         try:
             await self.conversation.mount(card)
             self.conversation.anchor()
@@ -189,6 +208,8 @@ class ChatApp(App[str]):
             self._card = None
             if self.is_running:
                 card.close(outcome)
+                if self.composer.text.strip():  # begun while the card was up
+                    self.composer.keep_for_recall(self.composer.text)
                 self.composer.text, self.composer.placeholder = draft, INVITATION
                 self.composer.move_cursor(self.composer.document.end)
                 self.composer.focus()
@@ -204,6 +225,7 @@ class ChatApp(App[str]):
         queued = f", {len(self._unsent)} to follow" if self._unsent else ""
         activity = wording.safe(f"{doing}{queued} · {self.session.model}")
         tokens = wording.tokens(self.session.history.usage)
-        for label, text in ((self._activity, activity), (self._tokens, tokens)):
+        workspace = wording.safe(self.session.workspace)
+        for label, text in ((self._activity, activity), (self._tokens, tokens), (self._workspace, workspace)):
             if label.content != text:  # an update lays out the whole conversation again
                 label.update(text)

@@ -1,19 +1,22 @@
 """The parts of the full-screen client. None reads a model's or a server's text as markup."""
 
 import asyncio
+import math
+import time
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, VerticalGroup
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.message import Message
 from textual.widgets import Button, Markdown, Static, TextArea
 
-from wirebook.chat.questions import Prompt
+from wirebook.chat.questions import PAUSE, Entry, Prompt
 from wirebook.chat.wording import safe
 
 REDRAW_EVERY = 0.08  # seconds. Smooth to the eye; a redraw for each word would fall behind a fast model
+BURST = 0.02  # seconds. No hand begins a line so soon after Enter, but an unmarked paste does
 
 
 class Line(Static):
@@ -53,21 +56,33 @@ class Composer(TextArea):
     class Sent(Message):
         """Enter was pressed. It carries the text, since more keys may come before it is handled."""
 
-        text: str
+        entry: Entry
+        begun: float  # when its first key came
 
     def __init__(self) -> None:
         super().__init__(highlight_cursor_line=False)
         self._sent: list[str] = []
         self._steps_back = 0
+        self._begun = self._last_sent = -math.inf
+        self._is_pasted = False
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._note_start(event)
+        self._is_pasted |= not self.get_text_range((0, 0), min(self.selection)).strip()
+
+    def _note_start(self, event: Message) -> None:
+        if not self.text:
+            self._begun, self._is_pasted = event.time, event.time - self._last_sent < BURST
 
     def keep_for_recall(self, text: str) -> None:
         self._sent.append(text)
 
     def on_key(self, event: events.Key) -> None:
         recalled = self._sent[-self._steps_back] if self._steps_back else ""
+        self._note_start(event)
         if event.key == "enter":
-            self.post_message(self.Sent(self.text.strip()))
-            self.text, self._steps_back = "", 0
+            self.post_message(self.Sent(Entry(self.text.rstrip(), not self._is_pasted), self._begun))
+            self.text, self._steps_back, self._last_sent = "", 0, event.time
         elif event.key in ("ctrl+j", "shift+enter"):
             self.insert("\n")
         elif event.key in ("up", "down") and self.text == recalled:  # never in place of a draft
@@ -81,6 +96,10 @@ class Composer(TextArea):
         event.stop()
 
 
+class Choice(Button, can_focus=False):
+    """With the focus, it would be pressed by an Enter that was meant for the composer."""
+
+
 class QuestionCard(VerticalGroup):
     """A question in the flow of the conversation. It is answered by a click, or by typing."""
 
@@ -89,29 +108,39 @@ class QuestionCard(VerticalGroup):
         self.prompt = prompt
         self.in_full = in_full  # whether a choice's first letter is too little
         self.answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._reminder = Static(
+            f"{prompt.reminder} Page Up shows the rest.", markup=False, classes="reminder"
+        )
+        self._seen = math.inf  # the time from which a key or a click can be meant for this card
 
     def compose(self) -> ComposeResult:
         yield Static(self.prompt.text, markup=False)
+        yield self._reminder
         with HorizontalGroup():
             for choice in self.prompt.choices:
-                yield Button(choice.title(), name=choice, compact=True)
+                yield Choice(choice.title(), name=choice, compact=True)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._note_shown)
+
+    def _note_shown(self) -> None:
+        self._seen = time.monotonic() + PAUSE
+
+    def on_resize(self) -> None:
+        self._reminder.display = self.outer_size.height > self.query_ancestor(VerticalScroll).size.height
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.settle(event.button.name or "")
+        if event.time >= self._seen:
+            self.settle(event.button.name or "")
 
-    def invitation(self) -> str:
-        keys = [each if self.in_full else f"{each[0]} ({each})" for each in self.prompt.choices]
-        return f"Type {' or '.join(keys) or 'your answer'}, then Enter"
-
-    def takes(self, typed: str) -> bool:
-        choice = self.prompt.choice(typed)
-        return not self.prompt.choices or (choice == typed.lower() if self.in_full else choice is not None)
+    def takes(self, sent: Composer.Sent) -> bool:
+        return sent.begun >= self._seen and self.prompt.takes(sent.entry, self.in_full)
 
     def settle(self, typed: str) -> None:
         if not self.answer.done():
             self.answer.set_result(typed)
 
     def close(self, outcome: str) -> None:
-        self.query(HorizontalGroup).remove()
+        self.query("HorizontalGroup, .reminder").remove()
         self.border_subtitle = outcome
         self.add_class("answered")

@@ -1,10 +1,16 @@
 """A turn's events as lines of text, the same in both clients."""
 
+import contextlib
+import json
+
 from wirebook.agent.events import Event, Injected, ToolCall, ToolResult, Usage
 from wirebook.gateway.config import redact
+from wirebook.gateway.meta_tools import BATCH_CALL
+from wirebook.gateway.results import compact
 from wirebook.wire.text import printable
 
 BRIEF = 160  # characters of a call or a result, unless /verbose is on
+BRIEF_ERROR = 600  # an error says what ran and what to do next, and that must not be cut off
 NAMES_SHOWN = 12  # with injectAllTools there may be thousands
 
 
@@ -21,10 +27,13 @@ def describe(event: Event, verbose: bool) -> str | None:
         case Injected(added=added) if added:
             more = f" and {len(added) - NAMES_SHOWN} more" if len(added) > NAMES_SHOWN else ""
             return safe(f"Tools added: {', '.join(added[:NAMES_SHOWN])}{more}")
-        case ToolCall(name=name, arguments=arguments):
-            return _shorten(f"→ {name} {arguments}", verbose)
-        case ToolResult(text=text, is_error=is_error):
-            return _shorten(f"{'✗' if is_error else '←'} {text or '(nothing)'}", verbose)
+        case ToolCall():
+            return "\n".join(_shorten(line, verbose) for line in _call_lines(event))
+        case ToolResult(text=text, is_error=True):
+            account = text.partition("\n")[0] if event.name == BATCH_CALL else ""  # of the steps that ran
+            return _shorten(f"✗ {text}", verbose, BRIEF_ERROR + len(account))
+        case ToolResult(text=text):
+            return _shorten(f"← {text or '(nothing)'}", verbose)
         case Usage() if verbose:
             return f"Request: {tokens(event)}"
     return None
@@ -35,8 +44,18 @@ def tokens(usage: Usage) -> str:
     return f"{about}{usage.prompt:,} tokens in ({usage.cached:,} cached), {usage.completion:,} out"
 
 
-def _shorten(text: str, verbose: bool) -> str:
+def _call_lines(call: ToolCall) -> list[str]:
+    """A batch has a line for each step, or a long first step would hide the others."""
+    if call.name == BATCH_CALL:
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            steps = json.loads(call.arguments)["calls"]
+            lines = [f"→ {step['tool']} {compact(step.get('args', {}))}" for step in steps]
+            return [f"→ {BATCH_CALL}, in this order:", *lines]
+    return [f"→ {call.name} {call.arguments}"]
+
+
+def _shorten(text: str, verbose: bool, most: int = BRIEF) -> str:
     if verbose:
         return safe(text)
     line = " ".join(safe(text).split())
-    return line if len(line) <= BRIEF else line[:BRIEF] + "…"
+    return line if len(line) <= most else line[:most] + "…"

@@ -152,8 +152,10 @@ def _store_key(choice: Choice, config: Config) -> str | None:
             return config.llm_proxy.api_key
         # With no `apiKey`, a key that is kept for some other address would be sent to this one.
         return "none" if not choice.name and (name in os.environ or name in read_secrets()) else None
-    if os.environ.get(name, choice.key) == choice.key:
-        write_secret(name, choice.key)
-        return None
-    write_secret(f"WIREBOOK_{name}", choice.key)  # under its usual name, the environment's would win
-    return f"${{WIREBOOK_{name}}}"
+    if choice.base_url:
+        # Every configuration reads the one secrets.json, so a name that they shared would mix up their keys.
+        name = f"{name}_{chat_format.digest(choice.base_url)[:8].upper()}"
+    elif os.environ.get(name, choice.key) != choice.key:
+        name = f"WIREBOOK_{name}"  # under its usual name, the environment's would win
+    write_secret(name, choice.key)
+    return None if name == choice.preset.key_name else f"${{{name}}}"

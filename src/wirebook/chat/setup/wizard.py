@@ -10,6 +10,8 @@ from wirebook.gateway.config import Config, default_config_path, load_config, se
 from wirebook.gateway.config.secrets import secrets_path
 from wirebook.hosting.folders import allowed_folders
 
+LAUNCH = "launch"
+
 
 def current_config(path: Path | None) -> Config:
     """As `load_config`, but a file that the wizard has yet to write is no error."""
@@ -22,12 +24,12 @@ def run_wizard(path: Path | None) -> None:
     path = config.path or default_config_path()
     say("Setting up Wirebook. Enter takes the answer in brackets, and Ctrl-C leaves without saving.")
     choice = choose_provider(config)
-    folder = _choose_folder(config)
+    folders = _choose_folders(config)
     servers = choose_servers(config)
 
     save_provider(path, choice, config)
-    if folder is not None:
-        set_setting(path, ("allowedDirectories",), [folder])
+    if folders != config.allowed_directories:
+        set_setting(path, ("allowedDirectories",), list(folders))
     for name, entry in servers.items():
         set_setting(path, (upstreams_key(path), name), entry)
     say(f"\nSaved in {path}", "green")
@@ -35,21 +37,25 @@ def run_wizard(path: Path | None) -> None:
         say(f"The key is in {secrets_path()}, which only you can read.")
 
 
-def _choose_folder(config: Config) -> str | None:
-    """The workspace, or None to keep the one that is set."""
+def _choose_folders(config: Config) -> tuple[str, ...]:
+    """What `allowedDirectories` is to be. With none, the workspace is the launch folder."""
     heading("4. Folder")
-    say("The file tools can read and change what is in this folder, and nothing outside it.")
+    say("The file tools can read and change what is in the workspace, and nothing outside it.")
+    say(f"Name a folder to use it from everywhere, or {LAUNCH} for the one that each chat is started in.")
     current = ", ".join(config.allowed_directories)
     try:
-        default = current or str(allowed_folders()[0])
-    except WirebookError:  # the home folder, which is too much to hand over with one Enter
-        default = ""
+        allowed_folders()
+        default = current or LAUNCH
+    except WirebookError:  # started in the home folder, which is too wide to be a workspace unasked
+        default = current
     while True:
         typed = ask("Folder", default)
+        if typed == LAUNCH:
+            return ()
         if current and typed == current:
-            return None
+            return config.allowed_directories
         try:
             if typed:
-                return str(allowed_folders([typed.strip("'\"")])[0])  # a dragged folder arrives in quotes
+                return (str(allowed_folders([typed.strip("'\"")])[0]),)  # a dragged folder arrives in quotes
         except (WirebookError, RuntimeError, ValueError) as error:
             say(str(error), "yellow")

@@ -1,0 +1,107 @@
+"""The chat works in the folder that the person expects and says which, and keeps each key to its place."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.agent.mocks import Canned, Mock, call, says
+from tests.safety.chatting import Terminal, configure, piped
+
+RELEASED = Path(__file__).with_name("released_wizard")  # written by `wirebook setup` of commit 1eccbe9
+MODELS = Canned({"data": [{"id": "mock"}]})
+OTHER = "5"
+READ = call("files__read_file", path="name.txt")
+
+
+@pytest.fixture(autouse=True)
+def nothing_to_import(monkeypatch, tmp_path):
+    """The wizard finds no other host, no npx and no key."""
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("PATH", "")
+    for name in ("XDG_CONFIG_HOME", "LLM_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def projects(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "name.txt").write_text(f"the {name} project")
+    return tmp_path / "first", tmp_path / "second"
+
+
+def set_up(url, *words, key="", folder="", servers="no", cwd=None):
+    code, out, err = piped("\n".join([OTHER, url, key, "", folder, servers, ""]), "setup", *words, cwd=cwd)
+    assert code == 0, out + err
+    return out
+
+
+def without_embeddings(config):
+    """So that no model is downloaded."""
+    config.write_text(
+        config.read_text().replace("{", '{"embeddingModel": "none", "injectAllTools": true,', 1)
+    )
+
+
+@pytest.mark.parametrize("is_chosen", [False, True], ids=["launch", "chosen"])
+def test_the_workspace_is_the_launch_folder_unless_one_was_chosen(home, projects, is_chosen):
+    first, second = projects
+    with Mock(MODELS, says("OK"), says(None, READ), says("Read.")) as provider:
+        set_up(provider.url, folder=str(first) if is_chosen else "", servers="yes", cwd=first)
+        without_embeddings(home / "config.json")
+        code, _, err = piped("Read the name\n", cwd=second)
+    workspace = first if is_chosen else second
+    assert code == 0 and f"Workspace: {workspace}" in err
+    assert f"the {workspace.name} project" in provider.requests[-1]["messages"][-1]["content"]
+
+
+def test_what_an_earlier_wizard_saved_still_holds_and_is_pointed_out(home, projects):
+    first, second = projects
+    shutil.copy(RELEASED / "secrets.json", home)
+    (home / "secrets.json").chmod(0o600)
+    with Mock(*[says(None, READ), says("Read.")] * 2) as provider:
+        saved = (RELEASED / "config.json").read_text().replace("/tmp/project", str(first))
+        (home / "config.json").write_text(saved.replace("http://127.0.0.1:40607", provider.url))
+        without_embeddings(home / "config.json")
+        with Terminal.chat("--plain", cwd=second) as terminal:
+            assert f"Workspace: {first}, as configured, and not {second}" in terminal.shown
+            terminal.send("Read the name")
+            terminal.expect("the first project")
+            terminal.expect("tokens in")
+            terminal.send("/config set workspace []")
+            terminal.expect(f"Workspace: {second}")
+            terminal.send("Read the name")
+            terminal.expect("the second project")
+    assert provider.seen[0].headers["Authorization"] == "Bearer sk-fixture"
+
+
+def test_the_screen_shows_the_workspace(home):
+    with Mock() as provider:
+        configure(home, provider)
+        with Terminal("chat", cwd=RELEASED) as terminal:
+            terminal.expect(RELEASED.name)
+
+
+def test_an_impatient_enter_answers_nothing_in_the_wizard(home, projects):
+    def listed_late(request):
+        terminal.press("\r\r\r")
+        return MODELS
+
+    with Mock(listed_late, says("OK")) as provider, Terminal("setup", cwd=projects[0]) as terminal:
+        answers = {"Provider: ": OTHER, "base URL": provider.url, "API key": "", "Model [": ""}
+        for question, typed in (answers | {"Folder [": "", "(yes or no)": "no"}).items():
+            terminal.expect(question)
+            terminal.send(typed)
+        terminal.expect("Saved in")
+    assert "mcpServers" not in (home / "config.json").read_text()
+
+
+def test_two_configurations_keep_their_own_keys(home):
+    ours, theirs = home / "ours.json", home / "theirs.json"
+    with Mock(MODELS, says("OK"), says("Hello.")) as provider, Mock(MODELS, says("OK")) as other:
+        set_up(provider.url, "--config", ours, key="sk-ours")
+        set_up(other.url, "--config", theirs, key="sk-theirs")
+        without_embeddings(ours)
+        piped("Hello\n", "chat", "--config", ours)
+    assert provider.seen[-1].headers["Authorization"] == "Bearer sk-ours"
