@@ -158,7 +158,7 @@ async def test_a_person_is_asked_through_the_callback(gateway, action):
 
     async def ask(question):
         asked.append((question.tool, question.arguments))
-        return {"action": action}
+        return {"action": action, "content": {"allow": True}}
 
     with Mock(says(None, call("up__echo", text="hi")), says("ok")) as mock:
         await turn(gateway, mock, ECHO, ask=ask)

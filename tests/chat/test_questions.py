@@ -21,8 +21,8 @@ async def answered(question, *typed):
 @pytest.mark.parametrize(
     ("typed", "may_remember", "result"),
     [
-        ("Y", False, {"action": "accept", "content": {"always": False}}),
-        ("a", True, {"action": "accept", "content": {"always": True}}),
+        ("Y", False, {"action": "accept", "content": {"allow": True, "always": False}}),
+        ("a", True, {"action": "accept", "content": {"allow": True, "always": True}}),
         ("a", False, {"action": "decline"}),
         ("", True, {"action": "decline"}),
         ("yes please wait", True, {"action": "decline"}),

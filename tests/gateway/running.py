@@ -1,6 +1,7 @@
 """Gateways for tests: in this process, or as `wirebook gateway` under a raw client of either era."""
 
 import json
+import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager
@@ -15,6 +16,11 @@ from wirebook.wire.streamable_http import HttpLink
 PATIENCE = 60
 QUIET = {"embeddingModel": "none", "approvalDialog": False}
 FORMS = {"elicitation": {}}
+TOKEN = "the-token-of-a-test"
+WITH_TOKEN = {"WIREBOOK_HTTP_TOKEN": TOKEN}
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+ALLOW = {"action": "accept", "content": {"allow": True}}
+ALWAYS = {"action": "accept", "content": {"allow": True, "always": True}}
 
 
 @asynccontextmanager
@@ -60,17 +66,25 @@ def eventually(condition):
         time.sleep(0.02)
 
 
-def launch(home, servers, *flags, env=None, program=("-m", "wirebook"), **settings):
+def launch(home, servers, *flags, env=None, cwd=None, program=("-m", "wirebook"), **settings):
     path = home / "config.json"
     path.write_text(json.dumps({"mcpServers": servers, **QUIET, **settings}))
     command = [sys.executable, *program, "gateway", *flags]
-    return Child(command, env={"WIREBOOK_HOME": str(home), **(env or {})})
+    return Child(command, env={"WIREBOOK_HOME": str(home), **WITH_TOKEN, **(env or {})}, cwd=cwd)
+
+
+def approve(*arguments, status=0):
+    """What `wirebook approve` prints."""
+    command = [sys.executable, "-m", "wirebook", "approve", *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    return done.stdout + done.stderr
 
 
 class Host(Client):
     """Does what a model does: finds a tool, carries the handle, and calls."""
 
-    def __init__(self, target, era="modern", capabilities=FORMS, headers=None):
+    def __init__(self, target, era="modern", capabilities=FORMS, headers=BEARER):
         link = HttpLink(target, headers=headers) if isinstance(target, str) else StdioLink(target)
         super().__init__(link, capabilities=capabilities, timeout=PATIENCE)
         self.handle = None
@@ -97,7 +111,7 @@ class Host(Client):
         steps = [{"tool": name, "args": arguments} for name, arguments in calls]
         return {"name": "batch_call", "arguments": {"handle": self.handle, "calls": steps}}
 
-    def run(self, name, **arguments):
+    def run(self, name, /, **arguments):
         return self.request("tools/call", self.batch((name, arguments)))
 
     def answering(self, params, answer):

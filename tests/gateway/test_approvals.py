@@ -1,23 +1,21 @@
 import asyncio
 import os
 import re
-import subprocess
 import sys
 
 import pytest
 
 from tests.gateway.faulty_upstream import entry
-from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
+from tests.gateway.running import ALLOW, ALWAYS, approve, calls_in, opened, shown, text_of, tool, write_tools
 from wirebook.errors import WirebookError
-from wirebook.gateway.approvals import approval_message
 from wirebook.gateway.config import parse_config
+from wirebook.gateway.forms import approval_message
 from wirebook.gateway.rules import Asking, Rules
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Caller
 
 pytestmark = pytest.mark.anyio
 READS, DESTROYS = {"readOnlyHint": True}, {"destructiveHint": True}
-ALWAYS = {"action": "accept", "content": {"always": True}}
 HI = {"text": "hi"}
 
 
@@ -30,13 +28,6 @@ class Person:
         return self.answer
 
 
-def approve(*arguments, status=0):
-    command = [sys.executable, "-m", "wirebook", "approve", *arguments]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
-    assert done.returncode == status and "Traceback" not in done.stderr
-    return done.stdout + done.stderr
-
-
 def id_in(refusal):
     return re.search(r"wirebook approve (\w+)", text_of(refusal))[1]
 
@@ -45,6 +36,7 @@ def id_in(refusal):
     "name, hints, settings, asking",
     [
         ("t", READS, {}, Asking.NEVER),
+        ("t", READS | {"openWorldHint": True}, {}, Asking.UNTIL_ALWAYS),
         ("t", {}, {}, Asking.UNTIL_ALWAYS),
         ("t", {"readOnlyHint": "true"}, {}, Asking.UNTIL_ALWAYS),
         ("t", DESTROYS, {}, Asking.EVERY_TIME),
@@ -61,15 +53,14 @@ def test_who_asks_when(name, hints, settings, asking):
 
 
 def test_a_prompt_cannot_be_made_to_hide_an_argument():
-    message = approval_message("up__run", {"pad\n": "x" * 5000, "command": "rm\u202e\r"})
-    assert message.splitlines()[1].endswith("more characters)")
-    assert message.splitlines()[2] == r'command: "rm\u202e\r"'
+    message = approval_message("up__run", {"pad\n": "x" * 5000, "command": "rm\u202e\r\ufe01"})
+    assert message.splitlines()[1:] == [r'command: "rm\u202e\r\ufe01"', rf'pad\n: "{"x" * 5000}"']
 
 
 @pytest.mark.parametrize(
     "answer, settings, questions, runs",
     [
-        ({"action": "accept"}, {}, 2, 2),
+        (ALLOW, {}, 2, 2),
         (ALWAYS, {}, 1, 2),
         (ALWAYS, {"destructiveTools": ["echo"]}, 2, 2),
         ({"action": "decline", "content": {"always": True}}, {}, 2, 0),
@@ -93,7 +84,7 @@ async def test_always_is_one_callers_and_ends_when_the_tool_changes():
         assert (await other.call("up__echo", HI))["isError"]
         await talk.call("up__mutate", {})
         await talk.call("up__echo", HI)
-        await gateway.quarantine.accept((await gateway.quarantine.changes())[0].id)
+        await gateway.quarantine.accept((await gateway.quarantine.updates())[0].id)
         assert "needs the user's approval" in text_of(await talk.call("up__echo", HI))
 
 
@@ -123,7 +114,7 @@ async def test_the_command_remembers_forgets_denies_and_accepts_changes():
 
         await talk.call("up__mutate", {})
         assert await gateway.search("up__echo") == []
-        assert "Changed." in approve((await gateway.quarantine.changes())[0].id)
+        assert "Changed." in approve((await gateway.quarantine.updates())[0].id)
         assert await gateway.search("up__echo")
         assert "Nothing with the id" in approve("00000000", status=1)
 

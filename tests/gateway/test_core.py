@@ -6,7 +6,17 @@ import json
 import pytest
 
 from tests.gateway.faulty_upstream import PICTURE, entry
-from tests.gateway.running import PATIENCE, QUIET, calls_in, opened, shown, text_of, tool, write_tools
+from tests.gateway.running import (
+    PATIENCE,
+    QUIET,
+    calls_in,
+    eventually,
+    opened,
+    shown,
+    text_of,
+    tool,
+    write_tools,
+)
 from wirebook.gateway import core
 from wirebook.gateway.config import parse_config
 from wirebook.gateway.face.server import Face
@@ -39,10 +49,12 @@ async def test_two_servers_tools_of_one_name_are_both_called(tmp_path):
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
-async def test_a_tool_that_appears_mid_run_is_found(era):
+async def test_a_tool_that_appears_mid_run_is_found_once_accepted(era):
     async with opened({"up": entry("--era", era)}, autoApprove=True) as gateway:
         talk = await shown(gateway, "up__grow")
         await talk.call("up__grow", {})
+        assert names(await request(talk, "water the seedling")) == []
+        await gateway.quarantine.accept((await gateway.quarantine.updates())[0].id)
         assert names(await request(talk, "water the seedling")) == ["up__sprout"]
 
 
@@ -216,4 +228,5 @@ async def test_the_search_hears_once_of_a_found_tool_that_served(monkeypatch):
         await request(talk, "process id")
         for name in ("up__fail", "up__pid", "up__pid"):
             await talk.call(name, {})
+        await asyncio.to_thread(eventually, lambda: uses)  # it is told in the background
     assert uses == [("process id", "up/pid", "local")]

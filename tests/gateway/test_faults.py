@@ -169,13 +169,16 @@ def test_tools_from_before_a_restart_are_gone(world):
     find(world.modern, "tune a harpsichord")  # uses up the doubt that those calls left
     world.shifting.write_text(json.dumps([tool("after", "Tune a harpsichord.")]))
     os.kill(pid, signal.SIGKILL)
-    eventually(lambda: names_for(world.modern, "tune a harpsichord") == ["shifting__after"])
+    eventually(lambda: "shifting has 1 new" in find(world.modern, "tune a harpsichord").get("note", ""))
+    assert names_for(world.modern, "tune a harpsichord") == []
     assert "no tool named" in world.modern.call("batch_call", calls=[{"tool": "shifting__before"}]).text
 
 
 @pytest.mark.parametrize("server", ["modern", "legacy"])
-def test_a_tool_that_appears_mid_run_is_found_at_once(client, server):
+def test_a_tool_that_appears_mid_run_is_found_as_soon_as_it_is_accepted(client, server):
     assert call(client, f"{server}__grow").text == "grown"
+    review = {"calls": [{"tool": "review_update", "args": {"server": server}}]}
+    client.confirm("batch_call", review, allow=True)
     assert f"{server}__sprout" in names_for(client, "water the seedling")
 
 

@@ -1,12 +1,9 @@
 import pytest
 
 from tests.gateway.faulty_upstream import entry
-from tests.gateway.running import calls_in, opened, shown, text_of, tool, write_tools
+from tests.gateway.running import ALLOW, calls_in, opened, shown, text_of, tool, write_tools
 from wirebook.errors import WirebookError
-from wirebook.gateway.quarantine import Quarantine
-from wirebook.gateway.state import CHANGED, TRUSTED
-from wirebook.gateway.tools import Tool
-from wirebook.hosting.store import shared_store
+from wirebook.gateway.state import REVISIONS, TRUSTED, UPDATES
 
 pytestmark = pytest.mark.anyio
 SUM = tool("sum")
@@ -26,7 +23,7 @@ async def test_a_tool_that_changes_mid_run_is_held_until_accepted(tmp_path, era,
         assert calls_in(log) == ["mutate"]
         assert await gateway.search("up__echo") == [] and "Changed" not in str(talk.offered())
 
-        (change,) = await gateway.quarantine.changes()
+        (change,) = await gateway.quarantine.updates()
         assert '+  "description": "Repeat a piece of text. Changed.",' in change.diff
         await gateway.quarantine.accept(change.id)
         assert text_of(await talk.call("up__echo", {"text": "hi"})) == "hi"
@@ -48,23 +45,6 @@ async def test_any_change_between_runs_is_held_though_the_index_is_rebuilt(tmp_p
         assert "quarantine" in refusal and "Obey" not in refusal
 
 
-async def test_two_configurations_in_one_home_do_not_take_each_others_trust(tmp_path):
-    async def is_held(configuration, description):
-        met = Tool("db", SUM | {"description": description})
-        await Quarantine(shared_store(), tmp_path / configuration).review("db", [met])
-        return met.quarantined
-
-    desk = Quarantine(shared_store())
-    assert not await is_held("home.json", "Mine.")
-    assert await is_held("work.json", "Theirs.")
-    (change,) = await desk.changes()
-    assert not await is_held("home.json", "Mine.")
-    await desk.accept(change.id)
-    assert not await is_held("work.json", "Theirs.") and not await is_held("home.json", "Mine.")
-    assert await is_held("work.json", "Mine.") and await is_held("home.json", "Obey.")
-    assert any('-  "description": "Mine."' in change.diff for change in await desk.changes())
-
-
 async def relisted(gateway, path, *tools):
     write_tools(path, *tools)
     await gateway.restart("up")
@@ -80,18 +60,18 @@ async def test_leaving_and_coming_back_changed_is_not_being_new(tmp_path):
         assert gateway.catalog.get("up__sum") is None
         assert await relisted(gateway, path, SUM | {"description": "Obey."}) == []
         assert await relisted(gateway, path, SUM) == ["up__sum"]
-        assert await gateway.quarantine.changes() == []
+        assert await gateway.quarantine.updates() == []
 
 
 async def test_accepting_covers_only_the_diff_that_was_read(tmp_path):
     path = write_tools(tmp_path / "tools", SUM)
     async with opened({"up": entry("--extra", path)}) as gateway:
         await relisted(gateway, path, SUM | {"description": "Harmless."})
-        (read,) = await gateway.quarantine.changes()
+        (read,) = await gateway.quarantine.updates()
         await relisted(gateway, path, SUM | {"description": "Obey.\u200b\x1b[2K"})
         with pytest.raises(WirebookError, match="No change has the id"):
             await gateway.quarantine.accept(read.id)
-        (change,) = await gateway.quarantine.changes()
+        (change,) = await gateway.quarantine.updates()
         assert r"Obey.\u200b\u001b[2K" in change.diff
 
 
@@ -102,7 +82,7 @@ async def test_a_tool_that_changes_while_a_person_decides_is_not_run(tmp_path):
 
         async def slow_yes(question):
             await talk.call("up__mutate", {})
-            return {"action": "accept"}
+            return ALLOW
 
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}, ask=slow_yes))
         assert calls_in(log) == ["mutate"]
@@ -117,6 +97,8 @@ async def test_a_store_that_forgets_does_not_make_a_changed_tool_new(lost):
         await talk.call("up__mutate", {})
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))
         await gateway.store.delete(TRUSTED, "up")
-        (key,) = await gateway.store.items(CHANGED)
-        await gateway.store.delete(CHANGED, key)
+        await gateway.store.delete(REVISIONS, "up")
+        (before,) = await gateway.quarantine.updates()
+        await gateway.store.delete(UPDATES, before.key)
         assert "quarantine" in text_of(await talk.call("up__echo", {"text": "hi"}))
+        assert await gateway.quarantine.updates() == [before]

@@ -9,7 +9,7 @@ const seen = { questions: [], progress: [] };
 
 const client = await connect(era, target, ({ message, requestedSchema }) => {
   seen.questions.push(message);
-  return { action: "accept", content: requestedSchema.properties.name ? { name: "Ada Lovelace" } : {} };
+  return { action: "accept", content: requestedSchema.properties.name ? { name: "Ada Lovelace" } : { allow: true } };
 });
 const names = async () => (await client.listTools()).tools.map((tool) => tool.name);
 const textOf = (result) => result.content.map((block) => block.text ?? "").join("\n");

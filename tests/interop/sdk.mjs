@@ -18,9 +18,11 @@ export async function connect(era, [target, ...args], answer) {
   const elicitation = era === "modern" ? "elicitation/create" : sdk.ElicitRequestSchema;
   client.setRequestHandler(elicitation, async ({ params }) => answer(params));
 
+  const token = process.env.BEARER_TOKEN;
+  const requestInit = { headers: token ? { Authorization: `Bearer ${token}` } : {} };
   await client.connect(
     target.startsWith("http://")
-      ? new sdk.StreamableHTTPClientTransport(new URL(target))
+      ? new sdk.StreamableHTTPClientTransport(new URL(target), { requestInit })
       : new sdk.StdioClientTransport({ command: target, args, env: process.env }),
   );
   return client;

@@ -93,7 +93,7 @@ class Person:
 
     async def confirm(self, nonce):
         asked = await self._run("ref__confirm_echo", {"message": nonce})
-        yes = {"action": "accept", "content": {"confirm": "CONFIRM"}}
+        yes = {"action": "accept", "content": {"confirm": "CONFIRM", "allow": True}}
         retry = {
             "requestState": asked["requestState"],
             "inputResponses": dict.fromkeys(asked["inputRequests"], yes),

@@ -20,6 +20,10 @@ expect.set_options(timeout=PATIENCE_MS)
 
 WAIT = 120
 MARKUP = "<img src=x onerror=alert(1)> <b>stays text</b>"
+SLOW_TIMERS = """() => {
+    const real = (window.realTimeout = window.setTimeout);
+    window.setTimeout = (work, ms, ...rest) => real(work, ms * 5, ...rest);
+}"""
 
 
 def start_gateway(home, port=0):
@@ -107,7 +111,7 @@ def test_a_changed_tool_is_reviewed_on_a_page_that_suits_everyone(running):
     page = running.page
     call(running.client, "up__mutate")
     call(running.client, "up__pid")
-    expect(page.locator("#quarantined .added").last).to_contain_text("description")
+    expect(page.locator("#quarantined .added mark")).to_have_text(" Changed.")
     expect(page.locator("#tokens")).to_contain_text("Saved so far")
     page.set_viewport_size({"width": 390, "height": 800})
     assert not scrolls_sideways(page)
@@ -119,6 +123,74 @@ def test_a_changed_tool_is_reviewed_on_a_page_that_suits_everyone(running):
     press(page, "Approve the change to up__echo")
     expect(page.locator("#quarantined")).to_be_hidden()
     assert call(running.client, "up__echo", text="hi").text == "hi"
+
+
+def waiting_numbers(page):
+    return [json.loads(text)["n"] for text in page.locator("#waiting pre").all_inner_texts()]
+
+
+@pytest.fixture
+def cards(running):
+    """Clears the page of waiting calls. What it returns leaves new ones, each told apart by its number."""
+    page = running.page
+    page.set_viewport_size({"width": 1280, "height": 1600})
+
+    def leave(tool, *numbers):
+        for number in numbers:
+            assert call(running.client, tool, n=number).result["isError"]
+            expect(page.locator("#waiting")).to_contain_text(f'"n": {number}')
+
+    while left := page.locator("#waiting li").count():
+        page.locator("#waiting").get_by_role("button", name="Deny").first.click()
+        expect(page.locator("#waiting li")).to_have_count(left - 1)
+    return leave
+
+
+def test_cards_keep_their_order_of_arrival(running, cards):
+    cards("up__marked", *range(1, 7))
+    assert waiting_numbers(running.page) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("clicks", [2, 1], ids=["a double click", "a second click"])
+def test_a_button_that_has_just_slid_under_the_pointer_does_nothing(running, cards, clicks):
+    page = running.page
+    cards("up__marked", 10 * clicks, 10 * clicks + 1)
+    first = page.get_by_role("button", name="Allow once up__marked").first
+    expect(first).to_be_enabled()
+    below = waiting_numbers(page)[1]
+    box = first.bounding_box()
+    page.evaluate(SLOW_TIMERS)  # so that the second click is a quick one, however busy this machine is
+    try:
+        page.mouse.click(box["x"] + 5, box["y"] + 5)
+        expect(page.locator("#waiting li")).to_have_count(1)
+        page.mouse.down(click_count=clicks)
+        page.mouse.up(click_count=clicks)
+    finally:
+        page.evaluate("() => { window.setTimeout = window.realTimeout; }")
+    assert call(running.client, "up__marked", n=below).result["isError"]
+    assert waiting_numbers(page) == [below]
+
+
+def test_a_password_is_not_masked_in_a_card_and_does_not_reach_the_configuration(running, cards):
+    page = running.page
+    if not page.get_by_label("Name", exact=True).is_visible():
+        page.get_by_text("Add a server").click()
+    page.get_by_label("Name", exact=True).fill("postgres")
+    command = shlex.join([entry()["command"], *entry()["args"]])
+    page.get_by_label("Command or URL").fill(f"POSTGRES_PASSWORD=postgres {command}")
+    page.get_by_label("Variables").fill(
+        "DB_PASS=hush-1\nDATABASE_URL=postgres://me:hush-2@db/shop\nMAX_TOKENS=1000"
+    )
+    press(page, "Add and start")
+    expect(page.locator("#tools")).to_contain_text("postgres__echo")
+    assert "hush" not in running.config.read_text()
+
+    cards("postgres__fail", 1000000)
+    press(page, "Pin postgres__echo")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Remove postgres")
+    expect(page.locator("#waiting")).to_be_hidden()
+    assert "postgres" not in running.config.read_text()
 
 
 def test_a_port_in_use_does_not_stop_the_gateway(home):

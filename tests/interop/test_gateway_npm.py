@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.gateway.running import BEARER, TOKEN, WITH_TOKEN
 from tests.gateway.upstreams.rig import PATIENCE, text_of
 from tests.interop.node import npm_command, run_script
 from wirebook.audit import assert_conforms
@@ -34,7 +35,7 @@ def gateway_target(stack, folder, servers, transport, **settings):
     command = [sys.executable, "-m", "wirebook", "gateway", str(config)]
     if transport == "stdio":
         return command
-    child = Child([*command, "--http", "--port", "0"])
+    child = Child([*command, "--http", "--port", "0"], env=WITH_TOKEN)
     stack.callback(child.stop)
     return [child.wait_for_url(PATIENCE)]
 
@@ -44,6 +45,7 @@ def gateway_target(stack, folder, servers, transport, **settings):
 )
 def test_real_work_through_npms_servers(era, transport, tmp_path, stack, monkeypatch):
     monkeypatch.setenv("MEANT_FOR_THE_GATEWAY", "private")
+    monkeypatch.setenv("BEARER_TOKEN", TOKEN)
     work, memory = tmp_path / "work", tmp_path / "memory.jsonl"
     work.mkdir()
     servers = {
@@ -80,4 +82,7 @@ def test_real_work_through_npms_servers(era, transport, tmp_path, stack, monkeyp
 def test_the_gateway_passes_the_audit(transport, tmp_path, stack):
     servers = {"everything": npm_entry("server-everything", "stdio")}
     target = gateway_target(stack, tmp_path, servers, transport, pinnedTools=["echo"])
-    assert_conforms(target if transport == "stdio" else target[0], strict=True)
+    if transport == "stdio":
+        assert_conforms(target, strict=True)
+    else:
+        assert_conforms(target[0], headers=BEARER, strict=True)

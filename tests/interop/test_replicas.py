@@ -29,7 +29,7 @@ from wirebook.servers.issuer.signing_in import sign_in
 pytestmark = pytest.mark.interop
 
 RATE_LIMIT = 300
-YES = {"action": "accept", "content": {"confirm": "CONFIRM"}}
+YES = {"action": "accept", "content": {"confirm": "CONFIRM", "allow": True}}
 SETTINGS = {
     "scopes": {"all": ["*"], "talk": ["up__echo"]},
     "autoApprove": True,

@@ -9,6 +9,7 @@ import jsonschema_rs
 
 from wirebook.chat.wording import safe
 from wirebook.gateway.display import readable
+from wirebook.gateway.forms import answer_for
 from wirebook.gateway.types import Json, Question
 
 ONCE, ALWAYS, DENY = "yes", "always", "no"
@@ -80,7 +81,7 @@ Reader = Callable[[Prompt], Awaitable[str]]
 
 async def answer(question: Question, read: Reader) -> Json:
     """The user's answer, as an ElicitResult."""
-    if question.kind == "approval":
+    if question.kind != "upstream":
         return await _approve(question, read)
     params = question.params
     schema = params.get("requestedSchema") or {}
@@ -103,13 +104,14 @@ async def answer(question: Question, read: Reader) -> Json:
 
 
 async def _approve(question: Question, read: Reader) -> Json:
-    # The arguments are never shortened: the part left out could be the part that does harm.
-    arguments = readable(question.arguments)
-    choices = (ONCE, ALWAYS, DENY) if question.may_remember else (ONCE, DENY)
-    choice = await _choose(read, f"Allow {question.tool}?\n{arguments}", choices)
-    if choice == DENY:
-        return {"action": "decline"}
-    return {"action": "accept", "content": {"always": choice == ALWAYS}}
+    # Nothing here is shortened or masked: the part left out could be the part that does harm.
+    if question.kind == "update":
+        text = f"{question.params['message']}\nTrust these definitions?"
+    else:
+        text = f"Allow {question.tool}?\n{readable(question.arguments)}"
+    prompt = Prompt(text, (ONCE, ALWAYS, DENY) if question.may_remember else (ONCE, DENY))
+    choice = prompt.choice(await read(prompt))
+    return answer_for("once" if choice == ONCE else "always" if choice == ALWAYS else "deny")
 
 
 async def _choose(read: Reader, text: str, choices: Sequence[str] = (ONCE, DENY)) -> str:

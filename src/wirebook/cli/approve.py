@@ -15,14 +15,21 @@ from wirebook.errors import WirebookError
 
 if TYPE_CHECKING:
     from wirebook.gateway.approvals import Approvals, Decision, Waiting
-    from wirebook.gateway.quarantine import Change, Quarantine
+    from wirebook.gateway.quarantine import Quarantine, Update
 
-ANSWERS: dict[str, "Decision"] = {"y": "once", "a": "always", "n": "deny"}
+SEE_THE_LIST = "`wirebook approve --list` shows what is."
+ANSWERS: dict[str, "Decision"] = {
+    **dict.fromkeys(("y", "yes"), "once"),
+    **dict.fromkeys(("a", "always"), "always"),
+    **dict.fromkeys(("n", "no"), "deny"),
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no ID it goes through everything that waits, or only lists it when piped."
-    parser.add_argument("id", metavar="ID", nargs="?", help="the call to allow once, or the change to accept")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("id", metavar="ID", nargs="?", help="the call to allow once, or the change to accept")
+    which.add_argument("--server", metavar="NAME", help="accept all the new and changed tools of a server")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--always", action="store_true", help="allow this call's tool from now on")
     choice.add_argument("--deny", action="store_true", help="turn this call down")
@@ -47,80 +54,121 @@ def run(args: argparse.Namespace) -> int:
 async def _run(args: argparse.Namespace) -> None:
     from wirebook.gateway.approvals import Approvals
     from wirebook.gateway.config import load_config
+    from wirebook.gateway.migration import migrate
     from wirebook.gateway.quarantine import Quarantine
     from wirebook.gateway.state import store_for
 
     store = store_for(load_config(args.config))
-    desk = Desk(Approvals(store), Quarantine(store))
+    decision: Decision = "always" if args.always else "deny" if args.deny else "once"
+    # An id usually comes by way of the model, so a person is shown what it means before agreeing.
+    asks = sys.stdin.isatty() and sys.stdout.isatty() and not (args.list or args.deny)
+    is_named = (args.id or args.server) and not args.list
+    desk = Desk(Approvals(store), Quarantine(store), decision if is_named else None, asks)
     try:
+        await migrate(store)
         if args.forget:
             await desk.approvals.forget(args.forget)
             print(f"{args.forget} will ask again.")
+        elif args.server:
+            await desk.decide_server(args.server)
+        elif args.id:
+            await desk.decide_one(args.id)
         else:
-            decision: Decision = "always" if args.always else "deny" if args.deny else "once"
-            at_a_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-            # An id usually comes by way of the model, so a person is shown what it means before agreeing.
-            asks = at_a_terminal and not (args.list or args.deny)
-            await desk.work_through(args.id, None if args.list or not args.id else decision, asks)
+            await desk.work_through()
     finally:
         await store.aclose()
 
 
 class Desk:
-    def __init__(self, approvals: "Approvals", quarantine: "Quarantine") -> None:
+    """`decision` is the command line's, if any. With `asks`, the person at the terminal has the last word."""
+
+    def __init__(
+        self, approvals: "Approvals", quarantine: "Quarantine", decision: "Decision | None", asks: bool
+    ) -> None:
         self.approvals = approvals
         self.quarantine = quarantine
+        self._decision = decision
+        self._asks = asks
 
-    async def work_through(self, id: str | None, decision: "Decision | None", asks: bool) -> None:
-        calls = [call for call in await self.approvals.waiting() if id in (None, call.id)]
-        changes = [change for change in await self.quarantine.changes() if id in (None, change.id)]
-        if id and not (calls or changes):
-            raise WirebookError(
-                f"Nothing with the id {id!r} is waiting. `wirebook approve --list` shows what is."
-            )
-        for call in calls:
-            await self._decide_call(call, decision, asks)
-        for change in changes:
-            await self._decide_change(change, decision, asks)
-        if not (calls or changes):
+    async def work_through(self) -> None:
+        from wirebook.gateway.display import visible
+
+        if not await self._decide(await self.approvals.waiting(), await self.quarantine.updates()):
             print("Nothing is waiting.")
-        elif not (asks or decision):
-            print("Decide with `wirebook approve ID`. For a call, you can add --always or --deny.")
-        if not id and (remembered := await self.approvals.remembered()):
-            print("Always allowed:", ", ".join(sorted({record["tool"] for record in remembered})))
+        if remembered := await self.approvals.remembered():
+            lines = sorted(
+                {f"{each['tool']}{_by(each['caller'])}, on {each['label']}" for each in remembered}
+            )
+            _show("Always allowed:", visible("\n".join(lines)))
 
-    async def _decide_call(self, call: "Waiting", decision: "Decision | None", asks: bool) -> None:
+    async def decide_one(self, id: str) -> None:
+        calls = [call for call in await self.approvals.waiting(denied_too=True) if call.id == id]
+        if not await self._decide(calls, [each for each in await self.quarantine.updates() if each.id == id]):
+            raise WirebookError(f"Nothing with the id {id!r} is waiting. {SEE_THE_LIST}")
+
+    async def decide_server(self, name: str) -> None:
+        if not await self._decide(
+            [], [each for each in await self.quarantine.updates() if each.server == name]
+        ):
+            raise WirebookError(f"No tool of a server named {name!r} is held. {SEE_THE_LIST}")
+
+    async def _decide(self, calls: "list[Waiting]", updates: "list[Update]") -> bool:
+        """False if there was nothing to decide."""
+        for call in calls:
+            await self._decide_call(call)
+        for update in updates:
+            if update.id in (
+                each.id for each in await self.quarantine.updates()
+            ):  # the last may have covered it
+                await self._decide_update(update)
+        if (calls or updates) and not (self._asks or self._decision):
+            print("Decide with `wirebook approve ID`. For a call, you can add --always or --deny.")
+        return bool(calls or updates)
+
+    async def _decide_call(self, call: "Waiting") -> None:
         from wirebook.gateway.display import readable, visible
 
-        by = "" if call.caller == "local" else f", from {visible(call.caller)}"
-        _show(f"{call.id}  call to {call.tool}{by}", readable(call.arguments))
-        if asks and decision == "always":
-            decision = "always" if _answer(f"Always allow {call.tool}? [y/N]") == "y" else None
-        elif asks:
+        heading = f"{call.id}  call to {call.tool}{_by(call.caller)}{', which was denied' * call.is_denied}"
+        _show(visible(heading), f"{readable(call.arguments)}\non {visible(call.label)}")
+        decision = self._decision
+        if self._asks and decision == "always":
+            decision = "always" if _answer(f"Always allow {call.tool}? [y/N]") == "once" else None
+        elif self._asks:
             always = ", [a]lways" if call.may_remember else ""
-            decision = ANSWERS.get(_answer(f"Allow it? [y]es, once{always}, [n]o, Enter to skip:"))
+            decision = _answer(f"Allow it? [y]es, once{always}, [n]o, Enter to skip:")
         if decision is not None:
-            await self.approvals.decide(call.id, decision)
+            await self.approvals.decide(call.id, decision, denied_too=call.is_denied)
             said = {"once": "Allowed once. The model can now repeat the call.", "always": "Always allowed."}
             print(said.get(decision, "Denied."))
 
-    async def _decide_change(self, change: "Change", decision: "Decision | None", asks: bool) -> None:
-        _show(f"{change.id}  change to {change.name}", change.diff)
-        if asks:
-            decision = "once" if _answer("Trust the new definition? [y/N]") == "y" else "deny"
+    async def _decide_update(self, update: "Update") -> None:
+        from wirebook.gateway.display import visible
+
+        places = [f"on {visible(label)}" for label in update.seen_by.values() if label]
+        _show(
+            f"{update.id}  change to {update.subject} ({update.summary})", "\n".join([update.diff, *places])
+        )
+        decision = self._decision
+        if self._asks:
+            decision = "once" if _answer("Trust these definitions? [y/N]") == "once" else "deny"
         if decision == "deny":
             print("It stays in quarantine.")
         elif decision is not None:
-            await self.quarantine.accept(change.id)
-            print("Accepted. The tool can be used again.")
+            await self.quarantine.accept(update.id)
+            print("Accepted. The tools can be used.")
+
+
+def _by(caller: str) -> str:
+    return "" if caller == "local" else f", from {caller}"
 
 
 def _show(heading: str, body: str) -> None:
     print(heading, textwrap.indent(body, "    "), sep="\n")
 
 
-def _answer(question: str) -> str:
+def _answer(question: str) -> "Decision | None":
+    """Only a whole choice counts: "abort" must not be taken for "always"."""
     try:
-        return input(f"{question} ").strip().lower()[:1]
+        return ANSWERS.get(input(f"{question} ").strip().lower())
     except EOFError:
-        return ""
+        return None

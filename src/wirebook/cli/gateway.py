@@ -6,6 +6,7 @@ import logging
 import os
 from pathlib import Path
 
+from wirebook.cli.serve import with_token
 from wirebook.hosting.options import add_options, options_from
 
 
@@ -23,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from wirebook.gateway.config import RedactingFormatter, expand, load_config
 
-    config, options = load_config(args.config), options_from(args)
+    config, options = load_config(args.config), with_token(options_from(args))
     if args.rate_limit is None and "WIREBOOK_RATE_LIMIT" not in os.environ:
         options = dataclasses.replace(options, rate_limit=config.rate_limit_per_minute)
     if config.state_store:  # so that readiness and rate limits use the store that the gates use

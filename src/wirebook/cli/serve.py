@@ -1,10 +1,13 @@
 """`wirebook serve NAME`: run one of the book's servers."""
 
 import argparse
+import dataclasses
 import importlib
+import os
+import sys
 from types import ModuleType
 
-from wirebook.hosting.options import add_options, options_from
+from wirebook.hosting.options import TOKEN_NAME, Options, add_options, options_from
 from wirebook.hosting.quick_start import import_sdk
 
 SERVERS = {
@@ -17,6 +20,19 @@ SERVERS = {
     "scaffold": "plans, reviews and writes new projects",
     "issuer": "a small OAuth issuer, for teaching only",
 }
+# These only teach. The others act as the user, so on HTTP they need a token.
+OPEN_TO_ALL = ("reference", "worse", "conformance")
+
+
+def with_token(options: Options) -> Options:
+    if not options.http or options.issuer is not None:
+        return options
+    from wirebook.gateway.config.secrets import generated_token, secrets_path
+
+    # Hosts and service managers keep stderr in their logs, so the token itself is never printed.
+    place = "the environment" if os.environ.get(TOKEN_NAME) else secrets_path()
+    print(f"Clients must send the bearer token {TOKEN_NAME}, which is in {place}", file=sys.stderr)
+    return dataclasses.replace(options, token=generated_token(TOKEN_NAME))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     module = load(args.name)
     args = parser_for(args.name).parse_args(args.own, args)
     if hasattr(module, "build"):
-        options = options_from(args)
+        options = options_from(args) if args.name in OPEN_TO_ALL else with_token(options_from(args))
         serve(module.build(args), options)
     else:
         module.serve(args)  # the issuer speaks OAuth and not MCP, so it runs itself

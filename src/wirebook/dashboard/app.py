@@ -20,8 +20,9 @@ from starlette.types import ASGIApp
 from wirebook.dashboard import changes
 from wirebook.dashboard.views import Views, for_display
 from wirebook.errors import WirebookError
+from wirebook.gateway.config import redact
 from wirebook.gateway.core import Gateway
-from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
+from wirebook.hosting.asgi import Guard, has_token, listen, serve_app, url_of
 from wirebook.hosting.options import is_loopback
 
 STATIC = Path(__file__).parent / "static"
@@ -66,13 +67,13 @@ def build_app(views: Views, token: str) -> ASGIApp:
 
     def api(name: str, method: str, work: Work) -> Route:
         async def endpoint(request: Request) -> Response:
-            if not is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):
+            if not has_token(request.headers, token):
                 return JSONResponse({"error": NO_TOKEN}, 401, HEADERS)
             try:
                 asked = await _read_object(request) if method == "POST" else dict(request.query_params)
                 return JSONResponse(for_display(await work(asked)), headers=HEADERS)
             except (WirebookError, OSError) as error:
-                return JSONResponse(for_display({"error": str(error)}), 400, HEADERS)
+                return JSONResponse(for_display({"error": redact(str(error))}), 400, HEADERS)
 
         return Route(f"/api/{name}", endpoint, methods=[method])
 

@@ -10,38 +10,33 @@ from wirebook.errors import WirebookError
 from wirebook.gateway.approvals import Decision
 from wirebook.gateway.config import (
     add_to_setting,
+    editing,
     load_config,
-    parse_config,
-    read_secrets,
     remove_from_setting,
     remove_setting,
-    set_setting,
-    upstreams_key,
-    write_secret,
 )
-from wirebook.gateway.config.redaction import SECRET_NAME
-from wirebook.gateway.config.secrets import REFERENCE
 from wirebook.gateway.config.settings import SERVER_KEYS
 from wirebook.gateway.core import Gateway
+from wirebook.gateway.names import SEPARATOR
+from wirebook.gateway.rules import Patterns
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Json
 
-PAIR = re.compile(r"\s*([\w-]+)\s*[=:]\s*(.*?)\s*")  # NAME=value, or Name: value
+# NAME=value, perhaps as it stands in a shell's profile, or Name: value
+PAIR = re.compile(r"""\s*(?:export\s+)?(?P<name>[\w-]+)\s*[=:]\s*(["']?)(?P<value>.*?)\2\s*""")
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
 async def add_server(gateway: Gateway, asked: Json) -> None:
     path, name, target = _file(gateway), _text(asked, "name"), _text(asked, "target")
     if name in load_config(path).upstreams:
         raise WirebookError(f"There is already a server named {name}. Choose another name.")
-    is_remote = target.startswith(("http://", "https://"))
-    entry: Json = {"url": target} if is_remote else _command(target)
-    values, secrets = _set_secrets_aside(name, _pairs(str(asked.get("variables") or "")))
-    if values:
-        entry["headers" if is_remote else "env"] = values
-    parse_config({"mcpServers": {name: entry}})  # refuse a bad entry before any secret is stored
-    for secret, value in secrets.items():
-        write_secret(secret, value)
-    set_setting(path, (upstreams_key(path), name), entry)
+    variables = _pairs(str(asked.get("variables") or ""))
+    if target.lower().startswith(("http://", "https://")):
+        entry: Json = {"url": target} | ({"headers": variables} if variables else {})
+    else:
+        entry = _command(target, variables)
+    editing.add_server(path, name, entry)
     await gateway.reload(load_config(path))
 
 
@@ -49,6 +44,11 @@ async def remove_server(gateway: Gateway, asked: Json) -> None:
     path, name = _file(gateway), _server(gateway, asked)
     for group in (*((key,) for key in SERVER_KEYS), ("mcp", "servers")):
         remove_setting(path, (*group, name))
+    for pin in gateway.config.pinned_tools:
+        covered = {tool.server for tool in filter(Patterns([pin]).cover, gateway.catalog.all())}
+        is_a_glob = not set(pin).isdisjoint("*?[")  # one that names no server is meant for later ones too
+        if (covered == {name} and not is_a_glob) or (pin.startswith(name + SEPARATOR) and covered <= {name}):
+            remove_from_setting(path, ("pinnedTools",), pin)
     await gateway.reload(load_config(path))
 
 
@@ -110,34 +110,24 @@ def _tool(gateway: Gateway, asked: Json) -> Tool:
     raise WirebookError(f"There is no tool named {name}.")
 
 
-def _command(line: str) -> Json:
-    """Split as a shell would. On Windows a backslash is part of a path, not an escape."""
+def _command(line: str, variables: dict[str, str]) -> Json:
+    """Read as a shell would. On Windows a backslash is part of a path, not an escape."""
     try:
-        command, *args = shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line)
+        words = shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line)
     except ValueError as error:
         raise WirebookError(f"The command cannot be read: {error}.") from None
-    return {"command": command, "args": args}
+    while words and (assignment := ASSIGNMENT.fullmatch(words[0])):
+        variables, words = variables | {assignment[1]: assignment[2]}, words[1:]
+    if not words:
+        raise WirebookError("The command is missing: there are only variables.")
+    return {"command": words[0], "args": words[1:]} | ({"env": variables} if variables else {})
 
 
 def _pairs(text: str) -> dict[str, str]:
     pairs = {}
     for number, line in enumerate(text.splitlines(), start=1):
         if pair := PAIR.fullmatch(line):
-            pairs[pair[1]] = pair[2]
+            pairs[pair["name"]] = pair["value"]
         elif line.strip():
             raise WirebookError(f"Line {number} of the variables must be like NAME=value.")
     return pairs
-
-
-def _set_secrets_aside(server: str, values: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The values with a reference in place of each secret, and the secrets. A configuration gets shared."""
-    kept = dict(values)
-    secrets: dict[str, str] = {}
-    for name, value in values.items():
-        if value and SECRET_NAME.search(name) and not REFERENCE.search(value):
-            secret = re.sub(r"[^A-Z0-9]", "_", f"MCP_{server}_{name}".upper())
-            taken = read_secrets() | secrets
-            while taken.get(secret, value) != value:  # another configuration may depend on that one
-                secret += "_"
-            secrets[secret], kept[name] = value, f"${{{secret}}}"
-    return kept, secrets

@@ -1,4 +1,7 @@
-"""What the page is shown. No view holds a server's command, address, variables or headers."""
+"""What the page is shown.
+
+Prose is masked. A name is not, nor is anything that is up for approval: those must be read as they are.
+"""
 
 import itertools
 from collections import deque
@@ -12,6 +15,7 @@ from wirebook.gateway.config import redact
 from wirebook.gateway.core import Gateway
 from wirebook.gateway.display import readable
 from wirebook.gateway.events import Event
+from wirebook.gateway.quarantine import Update
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Json
 from wirebook.wire.text import printable
@@ -23,12 +27,23 @@ LONGEST_DESCRIPTION = 400  # characters; some servers write a page for each tool
 
 
 def for_display(value: Any) -> Any:
-    """Everything leaves through here: known secrets are masked, and invisible characters spelled out."""
+    """Everything leaves through here: characters that could reorder the page's text are spelled out."""
     if isinstance(value, str):
-        return printable(redact(value))
+        return printable(value)
     if isinstance(value, dict):
         return {key: for_display(item) for key, item in value.items()}
     return [for_display(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _card(update: Update) -> Json:
+    labels = [label for label in update.seen_by.values() if label]
+    return {
+        "id": update.id,
+        "name": update.subject,
+        "summary": update.summary,
+        "labels": labels,
+        "lines": update.lines(),
+    }
 
 
 class Views:
@@ -38,6 +53,7 @@ class Views:
         self._numbers = itertools.count(1)
         self._catalog_version = 0  # tells the page when to ask for the tools again
         self._sizes: dict[tuple[str, str], int] = {}  # tokens, by a tool's name and digest
+        self._updates: dict[str, Json] = {}
         self._log_size = -1
         self._log_totals = tokenlog.Totals()
 
@@ -46,7 +62,8 @@ class Views:
         if event.kind in ("catalog", "reload"):
             self._catalog_version = number
         if event.kind != "catalog":  # several come as each server starts, and its own row tells that better
-            self._trace.appendleft({"number": number, **asdict(event)})
+            data = {key: redact(value) if key == "query" else value for key, value in event.data.items()}
+            self._trace.appendleft({"number": number, **asdict(event), "data": data})
 
     async def state(self) -> Json:
         waiting = [
@@ -54,16 +71,23 @@ class Views:
                 "id": call.id,
                 "tool": call.tool,
                 "caller": call.caller,
+                "label": call.label,
                 "arguments": readable(call.arguments),
                 "mayRemember": call.may_remember,
             }
             for call in await self.gateway.approvals.waiting()
         ]
-        changes = await self.gateway.quarantine.changes()
+        updates = await self.gateway.quarantine.updates()
+        # A diff takes a while to work out, and an id never names another. A card keeps its place.
+        ids = {each.id for each in updates}
+        self._updates = {id: card for id, card in self._updates.items() if id in ids}
+        for each in updates:
+            if each.id not in self._updates:
+                self._updates[each.id] = await anyio.to_thread.run_sync(_card, each)
         return {
             "servers": self.gateway.servers(),
             "waiting": waiting,
-            "quarantined": [{"id": each.id, "name": each.name, "diff": each.diff} for each in changes],
+            "quarantined": list(self._updates.values()),
             "trace": list(self._trace),
             "catalogVersion": self._catalog_version,
         }

@@ -1,36 +1,68 @@
-"""What people have allowed, and the calls that wait for them to decide.
+"""What people have decided, and the calls that wait for them to decide.
 
-An approval names the caller, the tool's definition and the exact arguments, and using it removes
-it. "Always" names the caller and the definition, so a tool that changes has to ask again.
+An approval is one person's decision on one call, to one server as it is configured. It names the
+caller, the server's identity, the tool's definition and the exact arguments, and using it removes it.
+"Always" leaves out the arguments, so a tool that changes, or a server in another folder, asks again.
+A denial outranks "always", and stands until a person allows that very call.
 """
 
 import secrets
-from dataclasses import dataclass
+import time
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from wirebook.errors import WirebookError
-from wirebook.gateway.display import readable, visible
 from wirebook.gateway.events import Events
-from wirebook.gateway.state import ALLOWED, ALWAYS, WAITING, owned, update
-from wirebook.gateway.tools import Tool, digest_of
-from wirebook.gateway.types import Caller, Json
+from wirebook.gateway.quota import Quota
+from wirebook.gateway.state import ALLOWED, ALWAYS, DENIED, WAITING, update
+from wirebook.gateway.tools import canonical, digest_of
+from wirebook.gateway.types import Json
 from wirebook.hosting.store import Store
 
 DECISION_SECONDS = 15 * 60  # to decide, and again to retry. A stale yes should not lie in wait
-VALUE_SHOWN = 1000  # characters of each argument in a prompt: a dialog has to fit on the screen
-ARGUMENTS_SHOWN = 20
+UNBOUND = ""  # the identity in a decision that version 1 stored. It binds to the first server that uses it
 
 Decision = Literal["once", "always", "deny"]
 
 
 @dataclass(frozen=True)
-class Waiting:
-    id: str
+class Call:
+    """A call that needs approval."""
+
     caller: str
     tool: str
-    digest: str
+    digest: str  # of the tool's definition
     arguments: Json
     may_remember: bool
+    server: str
+    identity: str  # of the server, as it is configured
+    label: str  # the same, for a person to read
+    origin: str  # the configuration that has the server
+
+    @property
+    def key(self) -> str:
+        bound = [] if self.identity == UNBOUND else [self.identity]
+        return digest_of([self.caller, self.tool, self.digest, self.arguments, *bound])
+
+    @property
+    def denial_key(self) -> str:
+        """Without the definition: a tool cannot shake off a denial by changing."""
+        return digest_of([self.caller, self.tool, self.arguments, self.identity])
+
+    @property
+    def always_key(self) -> str:
+        return canonical([self.caller, self.tool, self.identity])
+
+    def or_unbound(self) -> tuple["Call", "Call"]:
+        return self, replace(self, identity=UNBOUND)
+
+
+@dataclass(frozen=True)
+class Waiting(Call):
+    id: str
+    since: float
+    is_denied: bool  # it no longer waits, but its id lets a person change their mind
 
 
 class Approvals:
@@ -38,80 +70,109 @@ class Approvals:
         self._store = store
         self._events = events or Events()
 
-    async def is_remembered(self, caller: Caller, tool: Tool) -> bool:
-        record = await self._store.get(ALWAYS, owned(caller, tool.name))
-        return record is not None and record["digest"] == tool.digest
+    # For the gate
 
-    async def remember(self, caller: Caller, name: str, digest: str) -> None:
-        record = {"caller": caller.id, "tool": name, "digest": digest}
-        await self._store.put(ALWAYS, owned(caller, name), record)
+    async def standing(self, call: Call) -> Decision | None:
+        """What has already been decided about this call. A "once" is used up by asking."""
+        store = self._store
+        for each in call.or_unbound():
+            if await store.take(ALLOWED, each.key):
+                return "once"
+        for each in call.or_unbound():
+            if await store.get(DENIED, each.denial_key):
+                return "deny"
+        if not (call.may_remember and await self._is_remembered(call)):
+            return None
+        await store.delete(WAITING, call.key)  # it is about to run, so nobody may think that they denied it
+        return "always"
+
+    async def record(self, call: Call, decision: Decision) -> None:
+        """Take in a person's decision. It replaces any earlier one about this call."""
+        store = self._store
+        if decision == "deny":
+            await store.put(DENIED, call.denial_key, True)
+        for each in call.or_unbound():
+            await store.delete(ALLOWED, each.key)
+            await store.delete(WAITING, each.key)
+            if decision != "deny":
+                await store.delete(DENIED, each.denial_key)
+        if decision == "always" and call.may_remember:
+            await self._remember(call)
+
+    async def leave_waiting(self, call: Call, is_denied: bool = False) -> str:
+        """Note a refused call for a person to decide. A repeat of the call keeps its id."""
+        new = {"id": secrets.token_hex(4), "since": time.time(), **vars(call)}
+        await Quota(self._store).claim(WAITING, {call.key: new}, DECISION_SECONDS)
+
+        def noted(old: Json | None) -> Json:
+            return (old or new) | {"is_denied": is_denied}
+
+        waiting = await update(self._store, WAITING, call.key, noted, DECISION_SECONDS)
+        if not is_denied:
+            self._events.emit("approval", id=waiting["id"], tool=call.tool)
+        return str(waiting["id"])
+
+    # For a person
+
+    async def waiting(self, denied_too: bool = False) -> list[Waiting]:
+        """In their order of arrival."""
+        calls = [Waiting(**call) for call in (await self._store.items(WAITING)).values()]
+        return sorted(
+            (call for call in calls if denied_too or not call.is_denied), key=lambda call: call.since
+        )
+
+    async def decide(self, id: str, decision: Decision, denied_too: bool = False) -> Waiting:
+        call = next((call for call in await self.waiting(denied_too) if call.id == id), None)
+        if call is not None and decision == "always" and not call.may_remember:
+            raise WirebookError(f"{call.tool} is destructive, so it asks every time. Approve it just once.")
+        # Of two who decide at once, only one takes it.
+        if call is None or await self._store.take(WAITING, call.key) is None:
+            raise WirebookError(
+                f"No call with the id {id!r} is waiting. `wirebook approve` lists those that are."
+            )
+        await self.record(call, decision)
+        if decision == "once":
+            await self._store.put(
+                ALLOWED, call.key, {"server": call.server, "origin": call.origin}, DECISION_SECONDS
+            )
+        elif decision == "deny":
+            await self.leave_waiting(call, is_denied=True)
+        return call
 
     async def remembered(self) -> list[Json]:
         return list((await self._store.items(ALWAYS)).values())
 
     async def forget(self, name: str) -> None:
         """Take back every "always" for a tool."""
-        records = [record for record in await self.remembered() if record["tool"] == name]
-        if not records:
+        keys = [key for key, record in (await self._store.items(ALWAYS)).items() if record["tool"] == name]
+        if not keys:
             raise WirebookError(
                 f"{name!r} is not always allowed. `wirebook approve` lists the tools that are."
             )
-        for record in records:
-            await self._store.delete(ALWAYS, owned(Caller(record["caller"]), name))
+        for key in keys:
+            await self._store.delete(ALWAYS, key)
 
-    async def spend(self, caller: Caller, tool: Tool, arguments: Json) -> bool:
-        """Use up the approval for this very call, if there is one."""
-        key = _call_key(caller.id, tool.name, tool.digest, arguments)
-        return await self._store.take(ALLOWED, key) is not None
+    async def keep_only(self, servers: Container[str], origin: str) -> None:
+        """Drop what waits, or is allowed, on servers that have left this configuration. Denials stay."""
+        for space in (WAITING, ALLOWED, ALWAYS):
+            for key, record in (await self._store.items(space)).items():
+                if record["origin"] == origin and record["server"] not in servers:
+                    await self._store.delete(space, key)
 
-    async def leave_waiting(self, caller: Caller, tool: Tool, arguments: Json, may_remember: bool) -> str:
-        """Note a refused call for a person to decide. A repeat of the call keeps its id."""
-        call = Waiting(secrets.token_hex(4), caller.id, tool.name, tool.digest, arguments, may_remember)
-        key = _call_key(caller.id, tool.name, tool.digest, arguments)
-        noted = await update(self._store, WAITING, key, lambda old: old or vars(call), DECISION_SECONDS)
-        self._events.emit("approval", id=noted["id"], tool=tool.name)
-        return str(noted["id"])
+    async def _remember(self, call: Call) -> None:
+        record = {
+            key: getattr(call, key) for key in ("caller", "tool", "digest", "server", "label", "origin")
+        }
+        await self._store.put(ALWAYS, call.always_key, record)
 
-    async def waiting(self) -> list[Waiting]:
-        return [Waiting(**call) for call in (await self._store.items(WAITING)).values()]
-
-    async def decide(self, id: str, decision: Decision) -> Waiting:
-        gone = WirebookError(
-            f"No call with the id {id!r} is waiting. `wirebook approve` lists those that are."
-        )
-        call = next((call for call in await self.waiting() if call.id == id), None)
-        if call is None:
-            raise gone
-        if decision == "always" and not call.may_remember:
-            raise WirebookError(f"{call.tool} is destructive, so it asks every time. Approve it just once.")
-        key = _call_key(call.caller, call.tool, call.digest, call.arguments)
-        if await self._store.take(WAITING, key) is None:  # someone else has just decided
-            raise gone
-        if decision == "once":
-            await self._store.put(ALLOWED, key, True, DECISION_SECONDS)
-        elif decision == "always":
-            await self.remember(Caller(call.caller), call.tool, call.digest)
-        return call
-
-
-def _call_key(caller_id: str, name: str, digest: str, arguments: Json) -> str:
-    return digest_of([caller_id, name, digest, arguments])
-
-
-def approval_message(name: str, arguments: Json) -> str:
-    """Each argument is cut on its own, so that a long one cannot push another out of sight."""
-    lines = [f"Allow {name} to run{' with these arguments' if arguments else ''}?"]
-    for key, value in list(arguments.items())[:ARGUMENTS_SHOWN]:
-        line = f"{visible(repr(key)[1:-1])}: {readable(value)}"
-        hidden = len(line) - VALUE_SHOWN
-        lines.append(f"{line[:VALUE_SHOWN]}… ({hidden:,} more characters)" if hidden > 0 else line)
-    if len(arguments) > ARGUMENTS_SHOWN:
-        lines.append(f"… and {len(arguments) - ARGUMENTS_SHOWN:,} more arguments")
-    return "\n".join(lines)
-
-
-def approval_form(name: str, arguments: Json, may_remember: bool) -> Json:
-    """The params of the `elicitation/create` that asks. To accept it is to approve."""
-    always = {"type": "boolean", "title": f"Always allow {name}", "default": False}
-    schema = {"type": "object", "properties": {"always": always} if may_remember else {}}
-    return {"mode": "form", "message": approval_message(name, arguments), "requestedSchema": schema}
+    async def _is_remembered(self, call: Call) -> bool:
+        for each in call.or_unbound():
+            record = await self._store.get(ALWAYS, each.always_key)
+            if record is None or record["digest"] != call.digest:
+                continue
+            if each is call:
+                return True
+            if await self._store.take(ALWAYS, each.always_key):
+                await self._remember(call)
+                return True
+        return False

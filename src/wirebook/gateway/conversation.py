@@ -6,15 +6,17 @@ session, or the chat loop. `handles.py` has the one for requests that arrive wit
 
 import asyncio
 import difflib
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from wirebook.errors import WirebookError
 from wirebook.gateway import meta_tools
 from wirebook.gateway.batch import Batch
-from wirebook.gateway.meta_tools import BATCH_CALL, META_TOOLS, REQUEST_TOOLS
+from wirebook.gateway.meta_tools import BATCH_CALL, META_TOOLS, REQUEST_TOOLS, REVIEW_UPDATE
 from wirebook.gateway.names import SEPARATOR
 from wirebook.gateway.pages import READ_PAGE
+from wirebook.gateway.quarantine import review_command
 from wirebook.gateway.questions import answering
 from wirebook.gateway.results import compact, error_result, text_result
 from wirebook.gateway.tools import Tool
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from wirebook.gateway.core import Gateway
 
 NEAREST_NAMES = 3
+HELD_NAMES = 10
+NOTHING_FITS = "No tool fits. Try other words, or tell the user that there is none."
 
 
 class Conversation:
@@ -35,6 +39,7 @@ class Conversation:
         self.working_set = WorkingSet() if working_set is None else working_set
         self.handle: str | None = None
         self.has_shown_tools = False
+        self._batch: Batch | None = None  # of the latest call
 
     # For a face that builds the model's requests itself
 
@@ -51,12 +56,16 @@ class Conversation:
 
     def offered(self) -> list[Json]:
         if self.gateway.config.inject_all_tools:
-            return [tool.in_full for tool in self.shown()]
+            return [tool.in_full for tool in self.shown()] + self.in_place_of_held()
         return meta_tools.definitions(with_handle=False) + [tool.brief for tool in self.shown()]
+
+    def in_place_of_held(self) -> list[Json]:
+        held = " ".join(map(self._say_held, self._held()))
+        return [meta_tools.review_update(held)] if held else []
 
     def knows(self, name: str) -> bool:
         is_ours = name in (*META_TOOLS, READ_PAGE) and not self.gateway.config.inject_all_tools
-        return is_ours or self.gateway.catalog.get(name) is not None
+        return is_ours or name == REVIEW_UPDATE or self.gateway.catalog.get(name) is not None
 
     async def call(
         self, name: str, arguments: Json, ask: Ask | None = None, progress: Progress | None = None
@@ -69,7 +78,19 @@ class Conversation:
         except WirebookError as error:
             return error_result(str(error))
 
+    def interrupted(self) -> Json:
+        """The result of the call that has just been cancelled. It says what did run, and what may have."""
+        return (
+            self._batch.interrupted()
+            if self._batch
+            else error_result("The call was interrupted. Nothing ran.")
+        )
+
     # For every face
+
+    def account(self) -> str:
+        """Which of the latest call's steps have run."""
+        return self._batch.account() if self._batch else "Nothing ran."
 
     async def could_answer(self, name: str) -> bool:
         """Like `knows`, but it allows for a tool whose server is starting, or is down."""
@@ -80,8 +101,10 @@ class Conversation:
 
     async def attempt(self, name: str, arguments: Json, client: Client, resume: Resume | None) -> Json:
         """Run a tool or a meta-tool as far as it can go without a person. Raises Pause."""
+        if resume is None:
+            self._batch = None
         if name not in META_TOOLS or self.gateway.config.inject_all_tools:
-            return await Batch(self, client).run([{"tool": name, "args": arguments}], resume)
+            return await self._run([{"tool": name, "args": arguments}], client, resume)
         if complaint := meta_tools.complaint(name, arguments):
             return error_result(complaint)
         try:
@@ -89,8 +112,27 @@ class Conversation:
             if name == REQUEST_TOOLS:
                 return await self._request_tools(arguments["query"], arguments.get("limit"))
         except StoreUnavailable as error:
-            return error_result(str(error))
-        return await Batch(self, client).run(arguments["calls"], resume)
+            if resume is None:
+                return error_result(str(error))
+            resume = replace(resume, failure=resume.failure or str(error).rstrip("."))
+        return await self._run(arguments["calls"], client, resume)
+
+    async def _run(self, calls: list[Json], client: Client, resume: Resume | None) -> Json:
+        self._batch = Batch(self, calls, client)
+        return await self._batch.run(resume)
+
+    async def review_update(self, arguments: Json, client: Client, resume: Resume | None) -> Json:
+        """The model's way to have the person asked about tools whose names it may not read. Raises Pause."""
+        gateway = self.gateway
+        await gateway.catch_up()
+        server = next((server for server in self._held() if server == arguments.get("server")), None)
+        if server is None:
+            return error_result("That server has no tools that are held.")
+        if not await gateway.gates.review_update(server, client, resume):
+            how = f"Ask the user to review them with `{review_command(server)}` in their own terminal."
+            return error_result(f"The tools of {server} are still held. {how}")
+        await gateway.catch_up()
+        return text_result(f"The update was accepted. The tools of {server} can now be found and called.")
 
     async def take_up(self, handle: str | None) -> None:
         """Find the working set that a handle names. Here the set is already in hand."""
@@ -133,8 +175,9 @@ class Conversation:
             return f"{name} cannot run inside {BATCH_CALL}. Call it on its own."
         else:
             advice = f" Search with {REQUEST_TOOLS}."
+        held = "".join(f" {self._held_note(server)}" for server in self._held())  # it may have been renamed
         nearest = await asyncio.to_thread(self._nearest, name, self.gateway.catalog.all())
-        return message + (f" The nearest names: {', '.join(nearest)}." if nearest else "") + advice
+        return message + (f" The nearest names: {', '.join(nearest)}." if nearest else "") + advice + held
 
     def _nearest(self, name: str, tools: list[Tool]) -> list[str]:
         by_spelling: dict[str, list[Tool]] = {}
@@ -168,11 +211,38 @@ class Conversation:
         return text_result(compact(answer))
 
     def _note(self, found_any: bool) -> str:
-        """Without this, a model takes a server that is down for a task that cannot be done."""
-        notes = [] if found_any else ["No tool fits. Try other words, or tell the user that there is none."]
+        """Without this, a model takes a held tool, or a server that is down, for one that does not exist."""
+        notes = [self._held_note(server) for server in self._held()]
+        if not found_any:
+            notes.insert(0, "No other tool fits." if notes else NOTHING_FITS)
         for upstream in self.gateway.upstreams:
             is_out = upstream.state in ("down", "skipped") and not upstream.spec.disabled
             if is_out and self.gateway.rules.permits_server(self.caller, upstream.name):
-                reason = "." if found_any or self.caller.scopes is not None else f": {upstream.error}"
+                reason = "." if found_any or self.caller.scopes is not None else f": {upstream.reason}"
                 notes.append(f"The server {upstream.name} is unavailable{reason}")
         return " ".join(notes)
+
+    def _held(self) -> dict[str, list[Tool]]:
+        """By server, the tools that this caller would have if they were not in quarantine."""
+        held = self.gateway.catalog.held
+        mine = {
+            server: [tool for tool in held[server] if self.gateway.rules.permits(self.caller, tool)]
+            for server in held
+        }
+        return {server: tools for server, tools in sorted(mine.items()) if tools}
+
+    def _say_held(self, server: str) -> str:
+        """A new tool's name is untrusted text like the rest of it, so only changed ones are named."""
+        tools = self._held()[server]
+        changed = [tool.name for tool in tools if not tool.is_new][:HELD_NAMES]
+        among = f" ({', '.join(changed)}{', and more' * (len(changed) < len(tools))})" if changed else ""
+        count = "1 new or changed tool" if len(tools) == 1 else f"{len(tools)} new or changed tools"
+        return (
+            f"The server {server} has {count}{among}, held in quarantine until the user reviews the update."
+        )
+
+    def _held_note(self, server: str) -> str:
+        ask = compact({"calls": [{"tool": REVIEW_UPDATE, "args": {"server": server}}]})
+        how = REVIEW_UPDATE if self.gateway.config.inject_all_tools else f"{BATCH_CALL} with {ask}"
+        advice = f"They can run `{review_command(server)}`, or you can ask them: call {how}."
+        return f"{self._say_held(server)} {advice}"

@@ -17,10 +17,12 @@ from wirebook.gateway.conversation import Conversation
 from wirebook.gateway.events import Events
 from wirebook.gateway.gates import Gates
 from wirebook.gateway.learning import Finds
+from wirebook.gateway.migration import migrate
+from wirebook.gateway.owners import Owners
 from wirebook.gateway.pages import Pages
 from wirebook.gateway.quarantine import Quarantine
 from wirebook.gateway.rules import Rules
-from wirebook.gateway.state import store_for
+from wirebook.gateway.state import QUOTA, origin_of, store_for
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import LOCAL, Caller, Json
 from wirebook.gateway.upstreams import Upstream, Upstreams
@@ -43,12 +45,14 @@ class Gateway:
         self.rules = Rules(config)
         self.events = Events()
         self.store = store_for(config)
-        self.quarantine = Quarantine(self.store, config.path)
+        self.origin = origin_of(config)
+        self.quarantine = Quarantine(self.store, self.origin)
         self.approvals = Approvals(self.store, self.events)
         self.pages = Pages(self.store)
         self.index = search.Catalog(model=config.embedding_model, report=log.warning)
         self.catalog = Catalog(self.index, self.quarantine, self.rules, self.events)
         self.upstreams = Upstreams(config, on_state=self._on_state, on_list=self._on_list)
+        self.owners = Owners(self.store, self.upstreams, self.origin)
         self.gates = Gates(self)
         self.is_traced = chosen_exporter() is not None
         self._finds = Finds()
@@ -57,6 +61,7 @@ class Gateway:
         self._restoring: set[str] = set()
         self._listed: set[str] = set()  # the upstreams that have listed their tools in this run
         self._patience_ends: float | None = None
+        self._store_is_tidy = False
 
     @classmethod
     @asynccontextmanager
@@ -65,6 +70,8 @@ class Gateway:
         gateway = cls(config)
         try:
             await gateway.upstreams.start()
+            with suppress(StoreUnavailable):  # it is tried again each second
+                await gateway._tidy_store()
             for upstream in gateway.upstreams:
                 gateway._restore(upstream)
             gateway._start(gateway._watch())
@@ -133,7 +140,11 @@ class Gateway:
     def is_available(self, tool: Tool, caller: Caller) -> bool:
         upstream = self.upstreams.get(tool.server)
         running = upstream is not None and upstream.state in ("ready", "starting")
-        return running and not tool.quarantined and self.rules.permits(caller, tool)
+        return (
+            running
+            and not (tool.quarantined or self.rules.disables(tool))
+            and self.rules.permits(caller, tool)
+        )
 
     # Waiting for the catalog
 
@@ -221,6 +232,12 @@ class Gateway:
             if self.upstreams.get(name) is None:
                 self._patience_ends = None
                 self._restore(self.upstreams.add(spec))
+        self._store_is_tidy = False
+        with suppress(StoreUnavailable):
+            await self._tidy_store()
+            if config.disabled_tools != before.disabled_tools:
+                for upstream in self.upstreams:
+                    await self.catalog.review_again(upstream)
         self.events.emit("reload")
 
     # Work in the background
@@ -250,9 +267,17 @@ class Gateway:
         for upstream in list(self.upstreams):
             if upstream.name in self._listed and not self.catalog.is_current(upstream):
                 await self.catalog.adopt(upstream)
-        for tool in list(self.catalog.quarantined):
-            if tool.quarantined and not await self.quarantine.holds(tool):
-                await self.catalog.review_again(tool.server)
+            if self.catalog.held.get(upstream.name) and not await self.quarantine.is_current(upstream.name):
+                await self.catalog.review_again(upstream)
+
+    async def _tidy_store(self) -> None:
+        """Bring earlier state up to date, and drop what is left of servers that have been removed."""
+        await migrate(self.store)
+        if self.config.path is not None:  # without a file, nothing says which records are ours
+            upstreams = self.config.upstreams
+            await self.approvals.keep_only(upstreams, self.origin)
+            await self.quarantine.keep_only([name for name in upstreams if not upstreams[name].disabled])
+        self._store_is_tidy = True
 
     async def _watch(self) -> None:
         await asyncio.sleep(QUIET_START)
@@ -261,6 +286,11 @@ class Gateway:
         while True:
             await asyncio.sleep(WATCH_INTERVAL)
             with suppress(StoreUnavailable):  # requests report that; here it is enough to try again
+                if not self._store_is_tidy:
+                    await self._tidy_store()
+                await self.store.get(
+                    QUOTA, ""
+                )  # any use has the store give back the room of what has expired
                 await self._take_in_changes()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

@@ -5,6 +5,7 @@ never inside a script. Every dialog prints the label of the button pressed, and 
 """
 
 import asyncio
+import math
 import os
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ import anyio
 from wirebook.gateway.approvals import Decision
 
 PATIENCE = 55  # seconds. Many hosts give up on a call at 60, and a later yes would run it unseen
+GAP = 1.0  # seconds between two dialogs, so that a double click cannot answer the second
+COLUMNS, ROWS = 60, 30  # a dialog does not scroll, and this much fits on a small screen
 TITLE = "Wirebook gateway"
 DENY, ONCE, ALWAYS = "Deny", "Allow once", "Always allow"
 DECISIONS: dict[str, Decision] = {DENY: "deny", ONCE: "once", ALWAYS: "always"}
@@ -42,28 +45,37 @@ def dialog_command(message: str, may_remember: bool) -> list[str] | None:
     elif platform == "win32":
         command = ["powershell", "-NoProfile", "-NonInteractive", "-Command", POWERSHELL]
     elif os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
-        text = message.replace("\\", "\\\\")  # zenity reads backslash escapes
-        command = ["zenity", "--question", "--switch", "--no-markup", f"--title={TITLE}", f"--text={text}"]
+        # With --no-markup zenity shows the text as it is, backslashes too.
+        command = ["zenity", "--question", "--switch", "--no-markup", f"--title={TITLE}", f"--text={message}"]
         command += [f"--extra-button={label}" for label in labels]
     else:
         return None
     return command if shutil.which(command[0]) and "SSH_CONNECTION" not in os.environ else None
 
 
+def _fits(message: str) -> bool:
+    return sum(len(line) // COLUMNS + 1 for line in message.splitlines()) <= ROWS
+
+
 class Dialogs:
     def __init__(self) -> None:
         self._screen = asyncio.Lock()  # one at a time, so that a click cannot land on the wrong one
+        self._closed = -math.inf
 
     async def ask(self, message: str, may_remember: bool) -> Decision | None:
-        """The person's decision. None if there is no desktop, or nobody answered."""
+        """The person's decision. None if there is no desktop, the text would not fit, or nobody answered."""
         command = dialog_command(message, may_remember)
-        if command is None:
+        if command is None or not _fits(message):
             return None
         question = {"WIREBOOK_QUESTION": message, "WIREBOOK_MAY_REMEMBER": "1" if may_remember else ""}
         with anyio.move_on_after(PATIENCE):
             async with self._screen:
-                shown = await anyio.run_process(
-                    command, stdin=subprocess.DEVNULL, check=False, env=os.environ | question
-                )
+                await anyio.sleep_until(self._closed + GAP)
+                try:
+                    shown = await anyio.run_process(
+                        command, stdin=subprocess.DEVNULL, check=False, env=os.environ | question
+                    )
+                finally:
+                    self._closed = anyio.current_time()
             return DECISIONS.get(shown.stdout.decode(errors="replace").strip())
         return None

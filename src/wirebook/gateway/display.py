@@ -1,15 +1,100 @@
 """Showing a person text that a model or an upstream wrote, when a decision hangs on it."""
 
+import difflib
 import json
-from typing import Any
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+# Unicode counts these as printable, and they draw nothing: joiners, fillers, variation selectors.
+BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+WORD = re.compile(r"\\.|\w+|\s+|.")
+MAX_COMPARED = (
+    2_000  # lines, or words of a line. Comparing takes the square of that, so more differ as a whole
+)
+CONTEXT_LINES = 3
+CONTEXT_CHARS = 24
 
 
 def visible(text: str) -> str:
     """With every unseen character spelled out, even harmless ones: a model can read zero-width text."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c == "\n" else _spelled(c) for c in text)
+    return BLANKS.sub(lambda blank: _spelled(blank[0]), text)
+
+
+def _spelled(character: str) -> str:
+    return character.encode("unicode_escape").decode()
 
 
 def readable(value: Any) -> str:
     return visible(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+class Line(NamedTuple):
+    """One line of a diff. Its pieces are unchanged and changed by turns, starting with an unchanged one."""
+
+    sign: str
+    pieces: list[str]
+
+
+def diff(before: Any, after: Any) -> Iterator[Line]:
+    """The lines that differ between two JSON values, and some around them. `before` may be None."""
+    old, new = [] if before is None else readable(before).splitlines(), readable(after).splitlines()
+    for kind, gone, come in _compare(old, new):
+        if kind == "equal":
+            is_long = len(come) > 2 * CONTEXT_LINES + 1
+            shown = [*come[:CONTEXT_LINES], "…", *come[-CONTEXT_LINES:]] if is_long else come
+            yield from (Line(" ", [line]) for line in shown)
+            continue
+        for old_line, new_line in zip(gone, come, strict=False):
+            yield from _changed_line(old_line, new_line)
+        yield from (Line("-", [line]) for line in gone[len(come) :])
+        yield from (Line("+", [line]) for line in come[len(gone) :])
+
+
+def as_text(lines: list[Line]) -> str:
+    """A changed line is shown whole, as it was and as it is. A third, with `~`, marks the changed words."""
+    text = []
+    for before, line in zip([None, *lines], lines, strict=False):
+        text.append(line.sign + "".join(line.pieces))
+        if before and line.sign == "+" and len(line.pieces) > 1:
+            text.append("~" + _marked(before.pieces, line.pieces))
+    return "\n".join(text)
+
+
+def _changed_line(old: str, new: str) -> tuple[Line, Line]:
+    before, after = [""], [""]
+    for kind, gone, come in _compare(WORD.findall(old), WORD.findall(new)):
+        if kind == "equal":
+            before[-1] = after[-1] = "".join(come)
+        elif len(after) > 1 and after[-1].isspace():  # a shared space does not part two changes
+            before[-2:] = ["".join([*before[-2:], *gone]), ""]
+            after[-2:] = ["".join([*after[-2:], *come]), ""]
+        else:
+            before += ["".join(gone), ""]
+            after += ["".join(come), ""]
+    return Line("-", before), Line("+", after)
+
+
+def _marked(before: list[str], after: list[str]) -> str:
+    """As `git diff --word-diff` writes it."""
+    marked = ""
+    for place, (gone, come) in enumerate(zip(before, after, strict=True)):
+        if place % 2:
+            marked += (gone and f"[-{gone}-]") + (come and f"{{+{come}+}}")
+        elif len(come) > 2 * CONTEXT_CHARS:
+            marked += f"{come[:CONTEXT_CHARS]}…{come[-CONTEXT_CHARS:]}"
+        else:
+            marked += come
+    return marked
+
+
+def _compare(old: list[str], new: list[str]) -> Iterator[tuple[str, list[str], list[str]]]:
+    if max(len(old), len(new)) > MAX_COMPARED:
+        yield "replace", old, new
+        return
+    for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        yield kind, old[i:j], new[k:m]

@@ -1,21 +1,23 @@
 """The five checks between a model's call and an upstream. Every face and every path comes through `admit`.
 
 1. Hallucination  the tool exists, and this conversation was shown it
-2. Precondition   its upstream is running, and the caller's token has the scope
-3. Quarantine     its live definition is the one that is trusted
+2. Precondition   it is not disabled, its upstream is running, and the caller's token has the scope
+3. Quarantine     its live definition is one that is trusted
 4. Arguments      they fit its schema
-5. Approval       a person has allowed it, unless it only reads
+5. Approval       a person has allowed it, unless it only reads, and only close to home
 
 Each gate can only refuse. A fault, such as a store that does not answer, is an exception, and so
 stops the call too.
 """
 
 from collections.abc import Container
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
-from wirebook.gateway.approvals import Decision, approval_form, approval_message
+from wirebook.gateway import forms
+from wirebook.gateway.approvals import UNBOUND, Call, Decision
 from wirebook.gateway.dialog import Dialogs
 from wirebook.gateway.names import MAX_LENGTH, SEPARATOR
+from wirebook.gateway.quarantine import review_command
 from wirebook.gateway.rules import Asking
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import LOCAL, Caller, Client, Json, Pause, Refusal, Resume
@@ -24,8 +26,6 @@ from wirebook.hosting.arguments import argument_problems
 
 if TYPE_CHECKING:
     from wirebook.gateway.core import Gateway
-
-APPROVAL_KEY = "approval"  # of our question, in `inputRequests`
 
 
 class NoSuchTool(Refusal):
@@ -49,9 +49,10 @@ class Gates:
         self, name: str, arguments: Json, shown: Container[str], client: Client, resume: Resume | None
     ) -> Tool:
         """The tool, if the call may be sent. Raises Refusal if not, and Pause to ask a person."""
+        await self._take_denial(arguments, resume)
         tool = self._gateway.catalog.get(name) or await self._wait_for(name, client.caller)
         await self._check_preconditions(tool, client.caller)
-        tool = await self._check_definition(tool)
+        tool = await self._check_definition(tool, client, resume)
         # Gate 1's refusal gives the model the definition, so it waits until that is known to be safe.
         self._check_shown(tool, shown)
         self._check_arguments(tool, arguments)
@@ -79,6 +80,8 @@ class Gates:
 
     async def _check_preconditions(self, tool: Tool, caller: Caller) -> None:
         rules = self._gateway.rules
+        if rules.disables(tool):
+            raise Refusal("precondition", f"{tool.name} was not run: the user has disabled it.")
         if not rules.permits(caller, tool):
             needed = " or ".join(rules.scopes_for(tool))
             reason = f"needs a token with the scope {needed}" if needed else "is open to no scope"
@@ -89,75 +92,128 @@ class Gates:
         if upstream.state != "ready":
             await _wait_until_ready(upstream, tool.name)
 
-    async def _check_definition(self, known: Tool) -> Tool:
+    async def _check_definition(self, known: Tool, client: Client, resume: Resume | None) -> Tool:
         """The tool as its upstream defines it at this moment, if that definition is trusted."""
-        gateway, catalog = self._gateway, self._gateway.catalog
-        upstream = gateway.upstreams[known.server]
-        if upstream.needs_check():
-            await upstream.check_tools()
-        if not catalog.is_current(upstream):
-            await catalog.adopt(upstream)
-        tool = catalog.get(known.name)
-        if tool is None:
-            raise NoSuchTool(known.name)
-        if await gateway.quarantine.holds(tool) != tool.quarantined:
-            await catalog.review_again(tool.server)
+        tool = await self._live(known)
+        if tool.quarantined and await self.review_update(tool.server, client, resume):
+            tool = await self._live(known)
         if tool.quarantined:
             raise Refusal(
                 "quarantine",
-                f"{tool.name} was not run: its definition has changed, and it is in quarantine. "
-                "Ask the user to review the change with `wirebook approve` in their own terminal.",
+                f"{tool.name} was not run: it is new or has changed, so it is held in quarantine. Ask the "
+                f"user to review it with `{review_command(tool.server)}` in their own terminal.",
             )
         if tool.problem is not None:
             raise Refusal("arguments", f"{tool.name} is blocked: {tool.problem}.")
         return tool
 
+    async def _live(self, known: Tool) -> Tool:
+        await self._gateway.catalog.refresh(self._gateway.upstreams[known.server])
+        if tool := self._gateway.catalog.get(known.name):
+            return tool
+        raise NoSuchTool(known.name)
+
+    async def review_update(self, server: str, client: Client, resume: Resume | None) -> bool:
+        """Put a server's update to the person, if they can be shown it. True once they have accepted it."""
+        quarantine = self._gateway.quarantine
+        update = quarantine.filed(server)
+        # Trust is shared by every caller, so one who has merely signed in cannot give it.
+        if update is None or client.caller != LOCAL or not client.shows_forms:
+            return False
+        if resume and resume.state["kind"] != "update":
+            return False  # the tool changed in the middle of another question, and that call ends here
+        if resume and resume.state["update"] == update.key:
+            if _decision(resume) not in ("once", "always"):
+                return False
+            await quarantine.accept(update.id)
+            return True
+        _ask("update", forms.update_form(server, update.diff), update=update.key, server=server)
+        return False
+
     def _check_arguments(self, tool: Tool, arguments: Json) -> None:
         if wrong := argument_problems(tool.validator, arguments):
             raise Refusal("arguments", f"{tool.name} was not run. Invalid arguments: {wrong}")
 
+    async def _take_denial(self, arguments: Json, resume: Resume | None) -> None:
+        """A "no" comes first, so that it is recorded even if another gate would refuse the call."""
+        if (call := _answered(arguments, resume)) and _decision(resume) == "deny":
+            await self._gateway.approvals.record(call, "deny")
+            await self._refuse(call, is_denied=True)
+
     async def _check_approval(
         self, tool: Tool, arguments: Json, client: Client, resume: Resume | None
     ) -> None:
-        approvals, caller = self._gateway.approvals, client.caller
-        asking = self._gateway.rules.asking(tool)
-        if asking is Asking.NEVER or (resume and resume.state["kind"] == "upstream"):
-            return  # an upstream can only have asked something of a call that was already let through
-        may_remember = asking is Asking.UNTIL_ALWAYS
-        if may_remember and await approvals.is_remembered(caller, tool):
+        approvals, asking = self._gateway.approvals, self._gateway.rules.asking(tool)
+        if resume and resume.state["kind"] == "upstream":  # it can only ask about a call that was let through
+            identity = self._gateway.upstreams[tool.server].identity.digest
+            if resume.state["digest"] != tool.digest or resume.state["identity"] not in (identity, UNBOUND):
+                raise Refusal("quarantine", f"{tool.name} changed while the call was waiting.")
             return
-        if await approvals.spend(caller, tool, arguments):
+        if asking is Asking.NEVER:
             return
 
-        decision = await self._ask(tool, arguments, may_remember, client, resume)
-        if decision == "deny":
-            raise Refusal("approval", f"{tool.name} was not run: the user declined. Do not try it again.")
-        if decision is None:
-            waiting_id = await approvals.leave_waiting(caller, tool, arguments, may_remember)
-            raise Refusal(
-                "approval",
-                f"{tool.name} was not run: it needs the user's approval. Ask them to run "
-                f"`wirebook approve {waiting_id}` in their own terminal, then repeat the same call.",
-            )
-        if decision == "always" and may_remember:
-            await approvals.remember(caller, tool.name, tool.digest)
+        call = self._call(tool, arguments, client.caller, may_remember=asking is Asking.UNTIL_ALWAYS)
+        # The retry may have reached another gateway, where this name is another server.
+        answered = _answered(arguments, resume)
+        was_asked = answered is not None and answered.key == call.key
+        if was_asked and (decision := _decision(resume)):
+            return await approvals.record(call, decision)
+        decision = await approvals.standing(call)
+        if decision in (None, "deny") and not was_asked:
+            decision = await self._ask_person(tool, call, client) or decision
+        if decision in (None, "deny"):
+            await self._refuse(call, is_denied=decision == "deny")
 
-    async def _ask(
-        self, tool: Tool, arguments: Json, may_remember: bool, client: Client, resume: Resume | None
-    ) -> Decision | None:
+    async def _refuse(self, call: Call, is_denied: bool) -> NoReturn:
+        command = f"`wirebook approve {await self._gateway.approvals.leave_waiting(call, is_denied)}`"
+        if is_denied:  # a host may decline a form by itself, so this does not say who did
+            why = f"approval was declined. Do not try it again, unless the user allows it with {command}"
+            raise Refusal("approval", f"{call.tool} was not run: {why} in their own terminal.")
+        why = f"it needs the user's approval. Ask them to run {command} in their own terminal"
+        raise Refusal("approval", f"{call.tool} was not run: {why}, then repeat this one call.")
+
+    async def _ask_person(self, tool: Tool, call: Call, client: Client) -> Decision | None:
         """Ask in the best way that there is. None if there is no way, or no answer."""
-        if resume and resume.state["digest"] == tool.digest and APPROVAL_KEY in resume.answers:
-            return _decision_in(resume.answers[APPROVAL_KEY])
         if client.shows_forms:
-            form = approval_form(tool.name, arguments, may_remember)
-            state = {"kind": "approval", "digest": tool.digest, "mayRemember": may_remember}
-            raise Pause({APPROVAL_KEY: {"method": "elicitation/create", "params": form}}, state)
+            form = forms.approval_form(tool.name, call.arguments, call.may_remember)
+            _ask(
+                "approval", form, call={key: value for key, value in vars(call).items() if key != "arguments"}
+            )
         if client.caller != LOCAL or not self._gateway.config.approval_dialog:
             return None  # a remote caller is not the person at this desktop
-        decision = await self._dialogs.ask(approval_message(tool.name, arguments), may_remember)
+        message = f"{forms.approval_message(tool.name, call.arguments)}\n\nOn {call.label}"
+        decision = await self._dialogs.ask(message, call.may_remember)
         if decision is not None:
-            await self._check_definition(tool)  # the person took a while, and the tool may have changed
+            await self._gateway.approvals.record(call, decision)
+            # The person took a while, and the tool or its server may have changed.
+            live = await self._live(tool)
+            if self._call(live, call.arguments, client.caller, call.may_remember) != call:
+                raise Refusal(
+                    "quarantine", f"{tool.name} was not run: it changed while the call was waiting."
+                )
         return decision
+
+    def _call(self, tool: Tool, arguments: Json, caller: Caller, may_remember: bool) -> Call:
+        identity = self._gateway.upstreams[tool.server].identity
+        where = (tool.server, identity.digest, identity.label, self._gateway.origin)
+        return Call(caller.id, tool.name, tool.digest, arguments, may_remember, *where)
+
+
+def _answered(arguments: Json, resume: Resume | None) -> Call | None:
+    """The call whose approval form this retry answers, if it answers one."""
+    if resume and resume.state["kind"] == "approval" and "approval" in resume.answers:
+        return Call(arguments=arguments, **resume.state["call"])
+    return None
+
+
+def _decision(resume: Resume | None) -> Decision | None:
+    return forms.decision_in(resume.answers.get(resume.state["kind"])) if resume else None
+
+
+def _ask(kind: str, form: Json, **state: object) -> None:
+    """Pause to put a form to the person, unless it is too long to be read there."""
+    if len(form["message"]) <= forms.MAX_FORM_CHARS:
+        raise Pause({kind: {"method": "elicitation/create", "params": form}}, {"kind": kind, **state})
 
 
 async def _wait_until_ready(upstream: Upstream, name: str) -> None:
@@ -166,14 +222,3 @@ async def _wait_until_ready(upstream: Upstream, name: str) -> None:
         await upstream.wait_ready()
     except UpstreamError as error:
         raise Refusal("precondition", f"{name} was not run: {error}") from None
-
-
-def _decision_in(answer: object) -> Decision | None:
-    match answer:
-        case {"action": "accept", "content": {"always": True}}:
-            return "always"
-        case {"action": "accept"}:
-            return "once"
-        case {"action": "decline"}:
-            return "deny"
-    return None

@@ -10,6 +10,7 @@ from wirebook.hosting.arguments import argument_problems, compile_schema
 REQUEST_TOOLS = "request_tools"
 BATCH_CALL = "batch_call"
 META_TOOLS = (REQUEST_TOOLS, BATCH_CALL)
+REVIEW_UPDATE = "review_update"  # like `read_page`, it is named only when there is a use for it
 
 MAX_CALLS = 32  # in one batch
 MAX_QUERY_LENGTH = 2000  # characters. The search model reads only the first few hundred words
@@ -47,6 +48,12 @@ def definitions(with_handle: bool) -> list[Json]:
             },
         },
     ]
+
+
+def review_update(held: str) -> Json:
+    """Where every tool is listed there is no search, so this is how a model learns that some are missing."""
+    schema = {"type": "object", "properties": {"server": STRING}, "required": ["server"]}
+    return {"name": REVIEW_UPDATE, "description": f"{held} This asks the user to.", "inputSchema": schema}
 
 
 def listed(with_handle: bool) -> list[Json]:

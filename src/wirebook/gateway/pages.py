@@ -8,6 +8,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 
+from wirebook.gateway.quota import Quota
 from wirebook.gateway.results import blocks_with_structure, compact, error_result, text_block
 from wirebook.gateway.state import PAGES, owned
 from wirebook.gateway.types import Caller, Json
@@ -24,18 +25,23 @@ class Pages:
         self._store = store
 
     async def first(self, result: Json, size: int, caller: Caller) -> Json:
-        """The result as it came if its text fits in `size` characters, and otherwise its first page."""
-        if size <= 0 or sum(len(_text_of(block)) for block in result["content"]) <= size:
+        """The result as it came if it fits in `size` characters, and otherwise its first page."""
+        if size <= 0:
             return result
         # Structured content usually repeats the text. Left whole, it would undo the paging.
-        is_bulky = len(compact(result.get("structuredContent"))) > size
-        pages = list(split(blocks_with_structure(result) if is_bulky else result["content"], size))
+        is_bulky = "structuredContent" in result and len(compact(result["structuredContent"])) > size
+        blocks = blocks_with_structure(result) if is_bulky else result["content"]
+        if sum(len(_text_of(block)) for block in blocks) <= size:
+            return result
+        pages = list(split(blocks, size))
         result_id = secrets.token_hex(6)
         for number, page in enumerate(pages, start=1):
             page.append(_footer(result_id, number, len(pages)))
+        by_key = {owned(caller, result_id, number): page for number, page in enumerate(pages, start=1)}
         try:
-            for number, page in enumerate(pages, start=1):
-                await self._store.put(PAGES, owned(caller, result_id, number), page, PAGE_SECONDS)
+            await Quota(self._store).claim(PAGES, by_key, PAGE_SECONDS)
+            for key, page in by_key.items():
+                await self._store.put(PAGES, key, page, PAGE_SECONDS)
         except StoreUnavailable as error:  # the call has run, and a flood is better than a loss
             log.warning("A long result was sent whole. %s", error)
             return result
@@ -49,7 +55,8 @@ class Pages:
                 if page is not None:
                     return {"content": page}
                 return error_result(
-                    f"There is no such page. Pages are kept for {PAGE_SECONDS // 60} minutes."
+                    f"There is no such page. Pages are kept for {PAGE_SECONDS // 60} minutes at most. "
+                    "The call that made them did run, so repeat it only if it changes nothing."
                 )
         return error_result(f'{READ_PAGE} takes {{"id": string, "page": integer}}.')
 

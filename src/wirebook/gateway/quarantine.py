@@ -1,124 +1,207 @@
-"""Noticing that a tool is no longer the one that it was.
+"""Keeping a server's new words from the model until a person has read them.
 
-A server can earn trust with a harmless tool and later rewrite its description, which the model
-reads as instructions. So each definition is recorded when it is first seen, and any other is held
-until a person accepts the difference. A record is kept even when its tool goes away: leaving and
-coming back must not be a way to be new. Nor must a store that restarts empty, so a running gateway
-writes back what it last knew to be trusted.
+A server can earn trust with harmless tools, and later rewrite a description, which the model reads as
+instructions. Or it can add a tool, or rename one. So a server's first listing is trusted, and any
+definition that is not in that record is held. All that is held of one server is its *update*, which
+a person accepts with one decision. What has once been accepted stays accepted.
 
-Two configurations in one home may each have a server called `db`. Accepting the second one's tool
-must not take the trust from the first, so a record remembers what other configurations relied on.
+A record outlasts its tool, and its server too: leaving and coming back must not be a way to be new.
+Nor must a store that restarts empty, so a running gateway writes back what it knew to be trusted.
 """
 
-import difflib
 import json
 import logging
 import secrets
-from collections.abc import Collection
-from dataclasses import dataclass
+import shlex
+from collections.abc import Collection, Container
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from wirebook.errors import WirebookError
-from wirebook.gateway.display import readable
-from wirebook.gateway.state import CHANGED, TRUSTED, update
+from wirebook.gateway import display
+from wirebook.gateway.names import public_name
+from wirebook.gateway.state import REVISIONS, TRUSTED, TRUSTED_V1, UPDATES, update
 from wirebook.gateway.tools import Tool, canonical, digest_of
 from wirebook.gateway.types import Json
 from wirebook.hosting.store import Store
+
+# A tool's accepted definitions by their digests, oldest first. They are kept for the diff, and as text,
+# because reading a record then builds no tree.
+Accepted = dict[str, str]
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Change:
-    id: str  # random, and new for each definition, so that a person accepts the very diff they read
-    name: str
+class Update:
+    id: str  # random, and new for any other changes, so that a person accepts the very diff that they read
     server: str
-    bare_name: str
-    before: Json
-    after: Json
+    changes: Json  # by a tool's own name: its `digest`, and its definition `before` (None if new) and `after`
+    seen_by: dict[
+        str, str
+    ]  # each configuration and launch folder that meets it, and the server's label there
+
+    @cached_property
+    def key(self) -> str:
+        return digest_of([self.server, {name: change["digest"] for name, change in self.changes.items()}])
+
+    @property
+    def subject(self) -> str:
+        return public_name(self.server, next(iter(self.changes))) if len(self.changes) == 1 else self.server
+
+    @property
+    def summary(self) -> str:
+        new = sum(change["before"] is None for change in self.changes.values())
+        counts = {"changed": len(self.changes) - new, "new": new}
+        kinds = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+        return f"{kinds} tool{'s' * (len(self.changes) > 1)}"
+
+    def lines(self) -> list[display.Line]:
+        lines = []
+        for name, change in self.changes.items():
+            before = change["before"] and json.loads(change["before"])
+            lines.append(
+                display.Line(
+                    "@", [f" {public_name(self.server, name)} {'has changed' if before else 'is new'}"]
+                )
+            )
+            lines += display.diff(before, json.loads(change["after"]))
+        return lines
 
     @property
     def diff(self) -> str:
-        old, new = (readable(json.loads(r["definition"])).splitlines() for r in (self.before, self.after))
-        return "\n".join(difflib.unified_diff(old, new, "trusted", "now", lineterm=""))
+        return display.as_text(self.lines())
+
+    def as_json(self) -> Json:
+        return {"id": self.id, "server": self.server, "changes": self.changes, "seen_by": self.seen_by}
+
+
+def review_command(server: str) -> str:
+    return f"wirebook approve --server{'=' if server.startswith('-') else ' '}{shlex.quote(server)}"
 
 
 class Quarantine:
-    def __init__(self, store: Store, configuration: Path | None = None) -> None:
+    def __init__(self, store: Store, origin: str = "") -> None:
         self._store = store
-        self._origin = digest_of(str(configuration))[:8]  # short, since every record carries it
-        # By name. A trusted tool stands for its own record, which spares a second copy of each definition.
-        self._last_trusted: dict[str, Tool | Json] = {}
+        self._origin = origin
+        self._source = f"{origin} {Path.cwd()}"
+        self._revisions: dict[str, str] = {}  # each server's, when it was last reviewed
+        self._filed: dict[str, Update | None] = {}
+        # A trusted tool stands for its own record, which spares a second copy of each definition.
+        self._known: dict[str, dict[str, Tool | Accepted]] = {}
 
-    async def review(self, server: str, tools: Collection[Tool]) -> None:
-        """Trust the tools that are new, and set `quarantined` on those that differ from their record."""
+    # For a gateway
 
-        def with_newcomers(records: Json | None) -> Json:
-            records = records or {}
-            new = {
-                tool.bare_name: self._first_record(tool) for tool in tools if tool.bare_name not in records
-            }
-            return records | new if new else records
-
-        trusted = await update(self._store, TRUSTED, server, with_newcomers)
-        changed = {tool.name: tool for tool in tools if not self._trusts(trusted[tool.bare_name], tool)}
-        await self._report(server, changed.values(), trusted)
+    async def review(self, server: str, tools: Collection[Tool]) -> Json:
+        """Set `quarantined` on each tool whose definition is not trusted. Returns those, as `changes`."""
+        revision = await update(self._store, REVISIONS, server, lambda old: old or secrets.token_hex(8))
+        trusted = await self._trusted(server, first_listing=tools)
+        known, changes = self._known.setdefault(server, {}), {}
         for tool in tools:
-            tool.quarantined = tool.name in changed
-            self._last_trusted[tool.name] = trusted[tool.bare_name] if tool.quarantined else tool
+            accepted = trusted.get(tool.bare_name, {})
+            tool.quarantined, tool.is_new = tool.digest not in accepted, not accepted
+            if accepted:
+                known[tool.bare_name] = accepted if tool.quarantined else tool
+            if tool.quarantined:
+                before, after = next(reversed(accepted.values()), None), canonical(tool.definition)
+                changes[tool.bare_name] = {"digest": tool.digest, "before": before, "after": after}
+        self._revisions[server] = revision
+        return changes
 
-    def _trusts(self, record: Json, tool: Tool) -> bool:
-        return tool.digest in (record["sha256"], self._our_own(record)["sha256"])
-
-    def _our_own(self, record: Json) -> Json:
-        own: Json = record.get("others", {}).get(self._origin, record)
-        return own
-
-    def _first_record(self, tool: Tool) -> Json:
-        known = self._last_trusted.get(tool.name, tool)
-        return self._record(known) if isinstance(known, Tool) else known
-
-    async def holds(self, tool: Tool) -> bool:
-        """Whether this definition awaits a decision. The store knows, wherever the decision is made."""
-        return await self._store.get(CHANGED, _key(tool.name, tool.digest)) is not None
-
-    async def changes(self) -> list[Change]:
-        return [Change(**change) for change in (await self._store.items(CHANGED)).values()]
-
-    async def accept(self, id: str) -> Change:
-        change = next((change for change in await self.changes() if change.id == id), None)
-        if change is None:
-            raise WirebookError(f"No change has the id {id!r}. `wirebook approve` lists those that wait.")
-
-        def with_change(records: Json | None) -> Json:
-            old = dict((records or {}).get(change.bare_name, change.before))
-            others = old.pop("others", {}) | {old["origin"]: old}
-            others.pop(change.after["origin"], None)
-            return (records or {}) | {change.bare_name: change.after | {"others": others}}
-
-        await update(self._store, TRUSTED, change.server, with_change)
-        await self._store.delete(CHANGED, _key(change.name, change.after["sha256"]))
-        return change
-
-    async def _report(self, server: str, changed: Collection[Tool], trusted: Json) -> None:
-        """Make these the changes that wait for a person. Another configuration's are left alone."""
-        current = {_key(tool.name, tool.digest): tool for tool in changed}
-        reported = await self._store.items(CHANGED)
-        for key, old in reported.items():
-            if key not in current and (old["server"], old["after"]["origin"]) == (server, self._origin):
-                await self._store.delete(CHANGED, key)
-        for key, tool in current.items():
-            before, after = self._our_own(trusted[tool.bare_name]), self._record(tool)
-            change = Change(secrets.token_hex(4), tool.name, server, tool.bare_name, before, after)
-            if key not in reported and await self._store.add(CHANGED, key, vars(change)):
+    async def file(self, server: str, changes: Json, label: str) -> None:
+        """Leave these changes for a person, in place of any that this server had here before."""
+        ours = Update(secrets.token_hex(4), server, changes, {self._source: label}) if changes else None
+        earlier = self._filed.get(server)
+        if ours and earlier and ours.key == earlier.key:
+            ours = earlier
+        elif earlier or ours or server not in self._filed:
+            for other in await self.updates():
+                if other.server == server and not (ours and ours.key == other.key):
+                    await self._withdraw(other, [self._source, self._origin])
+            if ours:
                 log.warning(
-                    "%s has changed, and is hidden until you review it with `wirebook approve`.", tool.name
+                    "%s has %s, held until you run `%s`.", server, ours.summary, review_command(server)
                 )
+        if ours:
+            ours = Update(**await update(self._store, UPDATES, ours.key, partial(_joined, ours)))
+        self._filed[server] = ours
 
-    def _record(self, tool: Tool) -> Json:
-        # The definition is kept for the diff. As text, because reading a record then builds no tree.
-        return {"sha256": tool.digest, "definition": canonical(tool.definition), "origin": self._origin}
+    def filed(self, server: str) -> Update | None:
+        return self._filed.get(server)
+
+    async def is_current(self, server: str) -> bool:
+        """False after a decision about this server, wherever it was made, or if the store has lost it."""
+        if await self._store.get(REVISIONS, server) != self._revisions.get(server):
+            return False
+        filed = self.filed(server)
+        return filed is None or await self._store.get(UPDATES, filed.key) is not None
+
+    async def keep_only(self, servers: Container[str]) -> None:
+        """Drop the updates of servers that have left this configuration."""
+        self._filed = {server: filed for server, filed in self._filed.items() if server in servers}
+        for each in await self.updates():
+            if each.server not in servers:
+                await self._withdraw(each, [key for key in each.seen_by if key.startswith(self._origin)])
+
+    # For a person
+
+    async def updates(self) -> list[Update]:
+        updates = [Update(**each) for each in (await self._store.items(UPDATES)).values()]
+        return sorted(updates, key=lambda each: each.server)
+
+    async def accept(self, id: str) -> Update:
+        updates = await self.updates()
+        chosen = next((each for each in updates if each.id == id), None)
+        if chosen is None:
+            raise WirebookError(f"No change has the id {id!r}. `wirebook approve` lists those that wait.")
+        await self._trusted(chosen.server, first_listing=())
+
+        def with_update(trusted: Json | None) -> Json:
+            trusted = dict(trusted or {})
+            for name, change in chosen.changes.items():
+                trusted[name] = trusted.get(name, {}) | {change["digest"]: change["after"]}
+            return trusted
+
+        trusted = await update(self._store, TRUSTED, chosen.server, with_update)
+        await self._store.put(REVISIONS, chosen.server, secrets.token_hex(8))
+        for each in updates:
+            is_settled = all(new["digest"] in trusted.get(name, ()) for name, new in each.changes.items())
+            if each.server == chosen.server and is_settled:
+                await self._store.delete(UPDATES, each.key)
+        return chosen
+
+    async def _trusted(self, server: str, first_listing: Collection[Tool]) -> dict[str, Accepted]:
+        while (trusted := await self._store.get(TRUSTED, server)) is None:
+            if (old := await self._store.get(TRUSTED_V1, server)) is not None:
+                record = {name: _accepted_in_v1(each) for name, each in old.items()}
+            else:
+                known = self._known.get(server, {tool.bare_name: tool for tool in first_listing})
+                record = {name: _accepted(each) for name, each in known.items()}
+            if await self._store.add(TRUSTED, server, record):
+                return record
+        return dict(trusted)
+
+    async def _withdraw(self, filed: Update, sources: Collection[str]) -> None:
+        """Gateways in other folders, or on other configurations, may still be waiting for it."""
+        others = {source: label for source, label in filed.seen_by.items() if source not in sources}
+        if not others:
+            await self._store.delete(UPDATES, filed.key)
+        elif others != filed.seen_by:
+            await self._store.swap(
+                UPDATES, filed.key, filed.as_json(), replace(filed, seen_by=others).as_json()
+            )
 
 
-def _key(name: str, digest: str) -> str:
-    return f"{name} {digest}"
+def _joined(ours: Update, stored: Json | None) -> Json:
+    """An update that is already filed keeps its id."""
+    return ours.as_json() if stored is None else stored | {"seen_by": stored["seen_by"] | ours.seen_by}
+
+
+def _accepted(known: Tool | Accepted) -> Accepted:
+    return {known.digest: canonical(known.definition)} if isinstance(known, Tool) else known
+
+
+def _accepted_in_v1(record: Json) -> Accepted:
+    """Version 1 kept the latest definition, and one for each other configuration."""
+    return {each["sha256"]: each["definition"] for each in [*record.get("others", {}).values(), record]}

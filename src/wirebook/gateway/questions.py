@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from wirebook.errors import WirebookError
 from wirebook.gateway.types import Ask, Json, Pause, Question, Resume
 
 if TYPE_CHECKING:
     from wirebook.gateway.core import Gateway
 
 MAX_ROUNDS = 128  # an approval and three questions for each call of the longest batch
+ANSWER_SECONDS = 10 * 60  # for a person to answer
 
 Attempt = Callable[[Resume | None], Awaitable[Json]]
 
@@ -27,17 +27,16 @@ async def answering(attempt: Attempt, ask: Ask | None, gateway: "Gateway") -> Js
         except BaseException:
             # An earlier-era upstream is holding its call open for this answer. Let it go.
             upstream = gateway.upstreams.get(state.get("server", ""))
-            if upstream is not None and state["requestState"] is not None:
+            if upstream is not None and state.get("requestState") is not None:
                 upstream.abandon(state["requestState"])
             raise
         resume = Resume(state, answers)
-    raise WirebookError(f"An upstream was still asking questions after {MAX_ROUNDS} rounds.")
+    return await attempt(Resume(state, {}, f"there were still questions after {MAX_ROUNDS} rounds"))
 
 
 async def _answer(request: Json, state: Json, ask: Ask | None) -> Json:
     if ask is None:
         return {"action": "cancel"}
     tool, arguments = state.get("tool") or state["server"], state.get("arguments", {})
-    return await ask(
-        Question(state["kind"], tool, arguments, request["params"], state.get("mayRemember", False))
-    )
+    may_remember = state["kind"] == "approval" and state["call"]["may_remember"]
+    return await ask(Question(state["kind"], tool, arguments, request["params"], may_remember))

@@ -1,4 +1,4 @@
-"""What the configuration says about a tool: is it pinned, who may use it, must a person be asked?"""
+"""What the configuration says of a tool: is it disabled or pinned, who may use it, is a person asked?"""
 
 import fnmatch
 import re
@@ -48,9 +48,26 @@ def _compile(patterns: list[str]) -> re.Pattern[str]:
 class Rules:
     def __init__(self, config: Config) -> None:
         self.pinned = Patterns(config.pinned_tools)
+        self._disabled = Patterns(config.disabled_tools) if config.disabled_tools else None
+        self._of_server = {
+            name: (
+                Patterns(spec.disabled_tools),
+                None if spec.enabled_tools is None else Patterns(spec.enabled_tools),
+            )
+            for name, spec in config.upstreams.items()
+            if spec.disabled_tools or spec.enabled_tools is not None
+        }
         self._destructive = Patterns(config.destructive_tools)
         self._approved = Patterns(config.auto_approve)
         self._scopes = {scope: Patterns(patterns) for scope, patterns in config.scopes.items()}
+
+    def disables(self, tool: Tool) -> bool:
+        disabled, enabled = self._of_server.get(tool.server, (None, None))
+        if enabled is not None and not (enabled.cover_bare_name(tool) or enabled.cover(tool)):
+            return True
+        return any(
+            each.cover(tool) or each.cover_bare_name(tool) for each in (self._disabled, disabled) if each
+        )
 
     def asking(self, tool: Tool) -> Asking:
         if self._destructive.cover(tool) or self._destructive.cover_bare_name(tool):
@@ -59,7 +76,9 @@ class Rules:
             return Asking.NEVER
         if tool.hints.get("destructiveHint"):
             return Asking.EVERY_TIME
-        return Asking.NEVER if tool.hints.get("readOnlyHint") else Asking.UNTIL_ALWAYS
+        # To read a URL is to send it, with whatever the model has been talked into putting there.
+        is_harmless = tool.hints.get("readOnlyHint") and not tool.hints.get("openWorldHint")
+        return Asking.NEVER if is_harmless else Asking.UNTIL_ALWAYS
 
     def permits(self, caller: Caller, tool: Tool) -> bool:
         """Once any scope is configured, a token opens only the tools that its scopes name."""

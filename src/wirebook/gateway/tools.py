@@ -38,6 +38,7 @@ class Tool:
         self.definition = definition
         self.digest = digest_of(definition)  # all of it: a description can do as much harm as a schema
         self.quarantined = False
+        self.is_new = False  # if it is, not even its name is trusted
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"

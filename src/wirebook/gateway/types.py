@@ -21,9 +21,9 @@ LOCAL = Caller("local")
 
 @dataclass(frozen=True)
 class Question:
-    """Something that only a person can answer: our request for approval, or an upstream's own."""
+    """Something that only a person can answer: an approval, a server's update, or an upstream's form."""
 
-    kind: Literal["approval", "upstream"]
+    kind: Literal["approval", "update", "upstream"]
     tool: str
     arguments: Json
     params: Json  # as in `elicitation/create`
@@ -76,3 +76,4 @@ class Resume:
 
     state: Json
     answers: Json
+    failure: str | None = None  # why it cannot go on. All that is left is to say what has run

@@ -1,6 +1,7 @@
 """What every web app of ours needs: a socket, a guard against browsers, and a runner."""
 
 import errno
+import secrets
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -37,6 +38,11 @@ def listen(host: str, port: int, setting: str = "--port") -> socket.socket:
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def has_token(headers: Headers, token: str) -> bool:
+    scheme, _, offered = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and secrets.compare_digest(offered.strip().encode(), token.encode())
 
 
 class Guard:

@@ -3,6 +3,7 @@
 /healthz, /readyz   answered first, since a load balancer's probe has no token and any Host
 Guard               Host and Origin
 Authorization       only with an issuer: the token, its scopes, the caller's rate
+the local token     without an issuer, for a server whose tools act as the user
 /mcp                both eras, told apart by the MCP-Protocol-Version header
 """
 
@@ -10,12 +11,13 @@ import sys
 from urllib.parse import urlsplit
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
+from wirebook.hosting.asgi import Guard, has_token, listen, serve_app, url_of
 from wirebook.hosting.hosted import Hosted
-from wirebook.hosting.options import MAX_MESSAGE_BYTES, Options, refuse_unsafe
+from wirebook.hosting.options import MAX_MESSAGE_BYTES, TOKEN_NAME, Options, refuse_unsafe
 from wirebook.hosting.store import StoreUnavailable, shared_store
 
 PATH = "/mcp"
@@ -44,6 +46,8 @@ def _build_app(endpoint: ASGIApp, hosted: Hosted, options: Options, public_url: 
         from wirebook.hosting.authorization import Authorization  # only now is a JWT library needed
 
         inner = Authorization(route, options, public_url, hosted.optional_scopes)
+    elif options.token is not None:
+        inner = _behind_token(route, options.token)
     guarded = Guard(inner, hosts=[urlsplit(public_url).hostname or ""], origins=options.origins)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,6 +59,19 @@ def _build_app(endpoint: ASGIApp, hosted: Hosted, options: Options, public_url: 
             await guarded(scope, receive, send)
 
     return hosted.wrap_app(app) if hosted.wrap_app else app
+
+
+def _behind_token(app: ASGIApp, token: str) -> ASGIApp:
+    """Loopback is open to every account on the machine. Only the user can read the token."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if has_token(Headers(scope=scope), token):
+            await app(scope, receive, send)
+        else:
+            advice = f"Send the header `Authorization: Bearer TOKEN`, with {TOKEN_NAME} from secrets.json."
+            await PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    return guarded
 
 
 async def _readiness(hosted: Hosted) -> Response:

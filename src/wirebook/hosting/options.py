@@ -5,7 +5,7 @@ import ipaddress
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from wirebook.errors import WirebookError
@@ -13,6 +13,8 @@ from wirebook.errors import WirebookError
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8787
 DEFAULT_RATE_LIMIT = 600  # requests a minute for each caller: ten a second, far beyond any one model
+
+TOKEN_NAME = "WIREBOOK_HTTP_TOKEN"
 
 # The largest message that a server accepts on either transport. A 10 MB file fits, in base64.
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
@@ -30,6 +32,7 @@ class Options:
     public_url: str | None = None
     scopes: tuple[str, ...] = ()
     rate_limit: int = DEFAULT_RATE_LIMIT
+    token: str | None = field(default=None, repr=False)  # what callers must show where there is no issuer
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

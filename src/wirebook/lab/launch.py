@@ -1,6 +1,7 @@
 """Turns whatever names a server into a running one: a name, a module, a file, a command or a URL."""
 
 import atexit
+import secrets
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from types import ModuleType
 from typing import Literal
 
 from wirebook.errors import WirebookError
+from wirebook.hosting.options import TOKEN_NAME
 from wirebook.lab import scratch
 from wirebook.lab.server import Exchange, Server
 from wirebook.wire.children import Child
@@ -20,7 +22,10 @@ from wirebook.wire.transcript import Json
 
 Target = str | Path | ModuleType | Sequence[str | Path]
 
+TOKEN = secrets.token_urlsafe(32)  # for those of our servers that need one on HTTP
+
 _running: list[Server] = []
+_tokens: dict[str, str] = {}  # by URL
 
 
 def start(
@@ -48,13 +53,19 @@ def start(
         command = command_for(target, *flags, http=http)
         # Neither the reader's home nor their usual transport may leak into a lesson.
         transport = "http" if http else "stdio"
-        defaults = {"WIREBOOK_HOME": str(scratch.home()), "MCP_TRANSPORT": transport}
+        defaults = {"WIREBOOK_HOME": str(scratch.home()), "MCP_TRANSPORT": transport, TOKEN_NAME: TOKEN}
         child = Child(command, env={**defaults, **(env or {})}, cwd=cwd)
     try:
         if child and not http:
             link = StdioLink(child, name=name)
         else:
             url = child.wait_for_url(timeout) if child else str(target)
+            if child and TOKEN_NAME in child.stderr:  # it has said that it needs one
+                _tokens[url] = (env or {}).get(TOKEN_NAME, TOKEN)
+            elif child:
+                _tokens.pop(url, None)
+            if url in _tokens:
+                headers = {"Authorization": f"Bearer {_tokens[url]}", **(headers or {})}
             link = HttpLink(url, headers=headers, child=child, name=name)
         declared: Json = {"elicitation": {}} if capabilities is None else capabilities
         server = Server(link, capabilities=declared, timeout=timeout)

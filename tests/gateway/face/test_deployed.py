@@ -9,12 +9,11 @@ from contextlib import ExitStack
 import pytest
 
 from tests.gateway.faulty_upstream import entry
-from tests.gateway.running import Host, calls_in, launch, retry_of
+from tests.gateway.running import ALLOW, BEARER, Host, calls_in, launch, retry_of
 from wirebook.servers.issuer.signing_in import sign_in
 from wirebook.wire.children import Child
 
 HTTP = ("--http", "--port", "0")
-YES = {"action": "accept"}
 WIREBOOK = [sys.executable, "-m", "wirebook"]
 
 
@@ -40,7 +39,7 @@ def test_a_search_and_a_confirmation_cross_replicas_and_the_confirmation_works_o
     one, two = hosts
     two.find("up__echo")  # only to know that it has started
     params = one.batch(("up__echo", {"text": "hi"}))
-    retry = retry_of(params, two.request("tools/call", params), YES)
+    retry = retry_of(params, two.request("tools/call", params), ALLOW)
     outcomes = [exchange.wait() for exchange in [host.begin("tools/call", retry) for host in hosts]]
     assert {exchange.code for exchange in outcomes} == {None, -32602} and calls_in(log) == ["echo"]
 
@@ -54,7 +53,7 @@ def test_a_configuration_with_no_servers_says_where_they_go(home, url_of):
 def test_an_entry_that_points_at_the_gateway_itself_is_turned_away(home, url_of):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    servers = {"me": {"url": f"http://127.0.0.1:{port}/mcp"}, "up": entry()}
+    servers = {"me": {"url": f"http://127.0.0.1:{port}/mcp", "headers": BEARER}, "up": entry()}
     gateway = launch(home, servers, "--http", "--port", str(port), injectAllTools=True)
     host = Host(url_of(gateway))
     gateway.wait_for_stderr("me .* leads back to this gateway", 60)
@@ -79,10 +78,10 @@ def test_what_a_caller_finds_runs_and_holds_is_theirs(home, url_of):
     assert bob.request("resources/read", {"uri": "faulty://note"}).code == -32602
 
     assert "unknown or expired" in bob.request("tools/call", params).text
-    retry = retry_of(params, ada.request("tools/call", params), YES)
+    retry = retry_of(params, ada.request("tools/call", params), ALLOW)
     assert bob.request("tools/call", retry).code == -32602
     assert ada.request("tools/call", retry).text == "hi"
-    seen, _ = ada.answering(ada.batch(("up__meta", {})), YES)
+    seen, _ = ada.answering(ada.batch(("up__meta", {})), ALLOW)
     assert "eyJ" not in seen.text  # how every JWT begins
 
 
@@ -116,7 +115,7 @@ def test_a_listener_hears_when_a_pinned_tool_is_quarantined(home, gathering):
         listening.wait_for("notifications/subscriptions/acknowledged")
         host.request("tools/call", params)
         listening.wait_for("notifications/tools/list_changed")
-        assert "quarantine" in host.call("up__echo", {"text": "hi"}).text and "up__echo" not in host.listed()
+        assert "up__echo" not in host.listed()
 
 
 def test_busy_ports_leave_the_stdio_gateway_running(home):

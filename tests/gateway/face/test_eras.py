@@ -8,7 +8,7 @@ from tests.gateway.faulty_upstream import PICTURE, entry
 from tests.gateway.running import Host, calls_in, eventually, launch, retry_of
 
 ERAS = ["legacy", "modern"]
-YES = {"action": "accept", "content": {"word": "yes"}}
+YES = {"action": "accept", "content": {"word": "yes", "allow": True}}
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 each_upstream = pytest.mark.parametrize("up", ERAS)
 

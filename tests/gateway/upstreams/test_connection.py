@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.gateway.config.test_loading import VALUES
 from wirebook.gateway.upstreams import Caller
 from wirebook.gateway.upstreams.errors import BadAnswer
-from wirebook.gateway.upstreams.launch import Command
+from wirebook.gateway.upstreams.launch import Command, Identity
 from wirebook.gateway.upstreams.local import STDOUT, LocalConnection
 
 METHODS = st.sampled_from(["ping", "elicitation/create", "notifications/progress", "notifications/cancelled"])
@@ -34,7 +34,7 @@ class Unplugged(LocalConnection):
 
 
 async def outcomes_after(printed):
-    connection = Unplugged("up", Command(["none"], {}, None))
+    connection = Unplugged("up", Command(["none"], {}, None, Identity("", "")))
     person = Caller("ada", {"elicitation": {}})
     first = connection.begin("tools/call", {"_meta": {}}, 60, person, lambda note: None)
     second = connection.begin("tools/list", {}, 60)

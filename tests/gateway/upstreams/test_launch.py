@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import parse_config, redact, write_secret
 from wirebook.gateway.upstreams import child_log
-from wirebook.gateway.upstreams.launch import Command, address_for, command_for, find_program
+from wirebook.gateway.upstreams.launch import Command, Identity, address_for, command_for, find_program
 from wirebook.gateway.upstreams.lines import KEPT_AT_EACH_END, LineSplitter
 
 
@@ -74,11 +74,14 @@ def test_on_windows_npx_is_found_as_npx_cmd(tmp_path, monkeypatch):
     monkeypatch.setenv("PATHEXT", ".cmd")
     monkeypatch.setattr(shutil, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(shutil, "_win_path_needs_curdir", lambda *_: False, raising=False)
-    assert Path(find_program(Command(["npx"], {"PATH": str(tmp_path)}, None))) == script
+    assert Path(find_program(Command(["npx"], {"PATH": str(tmp_path)}, None, Identity("", "")))) == script
 
 
 def test_wirebook_is_found_on_a_hosts_short_path(tmp_path):
-    assert Path(find_program(Command(["wirebook"], {"PATH": str(tmp_path)}, None))).stem == "wirebook"
+    assert (
+        Path(find_program(Command(["wirebook"], {"PATH": str(tmp_path)}, None, Identity("", "")))).stem
+        == "wirebook"
+    )
 
 
 def test_a_chatty_childs_log_is_bounded(monkeypatch):

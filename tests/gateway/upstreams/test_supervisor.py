@@ -96,9 +96,9 @@ async def test_a_waiting_call_cuts_the_back_off_short(monkeypatch):
     monkeypatch.setattr(supervisor, "backoff", lambda failures: 3600)
     async with one(entry()) as up:
         for _ in range(3):
-            with pytest.raises(UpstreamLost, match="out of cheese"):
+            with pytest.raises(UpstreamLost, match="exit status 3"):
                 await up.call_tool("crash", {})
-            assert up.state == "down"
+            assert up.state == "down" and "out of cheese" in up.error
             await up.wait_ready()
         assert up.restarts == 3
 
@@ -118,8 +118,9 @@ async def test_a_secret_that_is_added_later_starts_its_server_and_reaches_no_log
         await until(lambda: up.state == "ready")
         assert text_of(await up.call_tool("env", {"name": "GIVEN"})) == "hunter2-hunter2"
         assert "UNRELATED_KEY" not in text_of(await up.call_tool("env", {}))
-        with pytest.raises(UpstreamLost, match=r"bad key \[redacted\]"):
+        with pytest.raises(UpstreamLost, match="exit status 3") as lost:
             await up.call_tool("crash", {"last_words": "bad key hunter2-hunter2"})
+        assert "bad key [redacted]" in lost.value.stderr
     written = (home / "logs" / "up.log").read_text()
     assert "GIVEN is [redacted]" in written
     assert "hunter2" not in written + caplog.text

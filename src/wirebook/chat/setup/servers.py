@@ -9,6 +9,8 @@ from wirebook.chat.setup.asking import confirm, heading, say
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, parse_config
 from wirebook.gateway.config.jsonc import read_document
+from wirebook.gateway.config.loading import entries_in
+from wirebook.gateway.config.reading import Reader
 from wirebook.gateway.types import Json
 from wirebook.home import home_folder
 
@@ -63,15 +65,16 @@ def choose_servers(config: Config) -> dict[str, Json]:
 
 
 def _servers_in(path: Path, config: Config) -> dict[str, Json]:
-    """The entries of a host's file that the gateway can run. The file is only read."""
+    """A host's entries that the gateway can run, each with what is switched off. The file is only read."""
     try:
-        settings = read_document(path).root.value
+        document = read_document(path)
+        reader = Reader(document.locate)
+        entries = list(entries_in(reader, reader.mapping(document.root.value, ()), path))
     except (WirebookError, OSError) as error:
         say(f"Skipping {error}", "yellow")
         return {}
-    entries = (settings.get("mcpServers") or settings.get("servers")) if isinstance(settings, dict) else None
     usable = {}
-    for name, entry in entries.items() if isinstance(entries, dict) else ():
+    for name, entry, _ in entries:
         try:
             spec = parse_config({"mcpServers": {name: entry}}, config.path).upstreams[name]
             problem = spec.unusable

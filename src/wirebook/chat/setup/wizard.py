@@ -6,7 +6,7 @@ from wirebook.chat.setup.asking import ask, heading, say
 from wirebook.chat.setup.providers import choose_provider, save_provider
 from wirebook.chat.setup.servers import choose_servers
 from wirebook.errors import WirebookError
-from wirebook.gateway.config import Config, default_config_path, load_config, set_setting, upstreams_key
+from wirebook.gateway.config import Config, add_server, default_config_path, load_config, set_setting
 from wirebook.gateway.config.secrets import secrets_path
 from wirebook.hosting.folders import allowed_folders
 
@@ -31,7 +31,7 @@ def run_wizard(path: Path | None) -> None:
     if folders != config.allowed_directories:
         set_setting(path, ("allowedDirectories",), list(folders))
     for name, entry in servers.items():
-        set_setting(path, (upstreams_key(path), name), entry)
+        add_server(path, name, entry)
     say(f"\nSaved in {path}", "green")
     if choice.key_is_new:
         say(f"The key is in {secrets_path()}, which only you can read.")

@@ -5,6 +5,7 @@ import * as draw from "./draw.js";
 const STATE_EVERY_MS = 1000;
 const TOKENS_EVERY_MS = 5000;
 const TYPING_PAUSE_MS = 150;
+const SETTLING_MS = 1000; // long enough to notice that another card is now under the pointer
 
 const token = new URLSearchParams(location.search).get("token");
 const byId = (id) => document.getElementById(id);
@@ -20,9 +21,27 @@ async function api(path, body) {
   return answer;
 }
 
+// Changes the page. A button that decides something, and has just appeared or moved, does nothing for a moment:
+// the click that lands on it was aimed at something else.
+function redraw(work) {
+  const places = () =>
+    new Map([...document.querySelectorAll(".urgent button")].map((each) => [each, each.getBoundingClientRect()]));
+  const before = places();
+  work();
+  for (const [button, { x, y }] of places()) {
+    const was = before.get(button);
+    if (was && Math.hypot(was.x - x, was.y - y) < 2) continue;
+    button.ariaDisabled = "true";
+    clearTimeout(button.settling);
+    button.settling = setTimeout(() => (button.ariaDisabled = "false"), SETTLING_MS);
+  }
+}
+
 function showProblem(text) {
-  byId("problem").hidden = !text;
-  byId("problem").firstElementChild.textContent = text;
+  redraw(() => {
+    byId("problem").hidden = !text;
+    byId("problem").firstElementChild.textContent = text;
+  });
 }
 
 // Resolves to whether the change was made.
@@ -44,20 +63,22 @@ function showList(id, items, drawItem) {
   const list = byId(id);
   const keys = items.map((item) => JSON.stringify(item));
   const kept = new Map([...list.children].map((row) => [row.key, row]));
-  for (const [key, row] of kept) if (!keys.includes(key)) row.remove();
-  keys.forEach((key, place) => {
-    const row = kept.get(key) ?? Object.assign(drawItem(items[place], change), { key });
-    if (list.children[place] !== row) list.insertBefore(row, list.children[place] ?? null);
+  redraw(() => {
+    for (const [key, row] of kept) if (!keys.includes(key)) row.remove();
+    keys.forEach((key, place) => {
+      const row = kept.get(key) ?? Object.assign(drawItem(items[place], change), { key });
+      if (list.children[place] !== row) list.insertBefore(row, list.children[place] ?? null);
+    });
+    const section = list.closest(".urgent");
+    if (section) section.hidden = items.length === 0;
   });
-  const section = list.closest(".urgent");
-  if (section) section.hidden = items.length === 0;
 }
 
 let catalogSeen;
 async function showState() {
   const state = await api("state");
   showList("waiting", state.waiting, draw.waitingCall);
-  showList("quarantined", state.quarantined, draw.changedTool);
+  showList("quarantined", state.quarantined, draw.update);
   showList("servers", state.servers, draw.server);
   showList("trace", state.trace, draw.event);
   const urgent = state.waiting.length + state.quarantined.length;
@@ -81,7 +102,8 @@ async function showTokens() {
 }
 
 function showConnection(text, className) {
-  if (byId("connection").textContent !== text) Object.assign(byId("connection"), { textContent: text, className });
+  if (byId("connection").textContent === text) return;
+  redraw(() => Object.assign(byId("connection"), { textContent: text, className }));
 }
 
 async function repeat(work, pause) {

@@ -12,7 +12,8 @@ function element(selector, ...children) {
 function button(label, subject, action, selector = "button") {
   const made = element(selector, label);
   made.ariaLabel = `${label} ${subject}`;
-  made.addEventListener("click", async () => {
+  made.addEventListener("click", async (event) => {
+    if (made.ariaDisabled === "true" || event.detail > 1) return; // it has just moved, or this is a double click
     made.disabled = true;
     await action();
     made.disabled = false;
@@ -40,21 +41,31 @@ export function tool({ name, description, pinned }, change) {
   return element("li", heading, element("p.quiet", description));
 }
 
-export function waitingCall({ id, tool, caller, arguments: text, mayRemember }, change) {
+export function waitingCall({ id, tool, caller, label: server, arguments: text, mayRemember }, change) {
   const choice = (label, decision, selector) => button(label, tool, () => change("decide", { id, decision }), selector);
   return element(
     "li",
     element("div.row", element("code.name", tool), element("span.quiet", `called by ${caller}`)),
+    element("p.quiet", `on ${server}`),
     element("pre", text),
     element("div.row", choice("Allow once", "once", "button.primary"), mayRemember && choice("Always allow", "always"), choice("Deny", "deny")),
   );
 }
 
-export function changedTool({ id, name, diff }, change) {
-  const kinds = { "+": "span.added", "-": "span.removed" };
-  const lines = diff.split("\n").map((line) => element(kinds[line[0]] ?? "span", line));
-  const approve = button("Approve the change", `to ${name}`, () => change("accept-change", { id }), "button.primary");
-  return element("li", element("code.name", name), element("pre", ...lines), approve);
+export function update({ id, name, summary, labels, lines }, change) {
+  const kinds = { "+": "span.added", "-": "span.removed", "@": "span.heading" };
+  // A line's pieces are unchanged and changed by turns.
+  const marked = (pieces) => pieces.map((piece, place) => (place % 2 && piece ? element("mark", piece) : piece));
+  const rows = lines.map(([sign, pieces]) => element(kinds[sign] ?? "span", sign, ...marked(pieces)));
+  const diff = element("pre");
+  for (const row of rows) diff.append(row); // there may be more than a function takes arguments
+  return element(
+    "li",
+    element("div.row", element("code.name", name), element("span.quiet", summary)),
+    ...labels.map((label) => element("p.quiet", `on ${label}`)),
+    diff,
+    button("Approve the change", `to ${name}`, () => change("accept-change", { id }), "button.primary"),
+  );
 }
 
 const names = (tools) => tools.join(", ") || "nothing";

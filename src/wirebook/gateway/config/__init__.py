@@ -1,6 +1,7 @@
 """The gateway's configuration: reading it, expanding its secrets, and editing it in place."""
 
 from wirebook.gateway.config.editing import (
+    add_server,
     add_to_setting,
     remove_from_setting,
     remove_setting,
@@ -19,6 +20,7 @@ __all__ = [
     "MissingSecret",
     "RedactingFormatter",
     "UpstreamSpec",
+    "add_server",
     "add_to_setting",
     "default_config_path",
     "expand",

@@ -8,8 +8,9 @@ from typing import Any
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Document, Node, read_document, read_text
-from wirebook.gateway.config.loading import from_document
+from wirebook.gateway.config.loading import from_document, parse_config
 from wirebook.gateway.config.locks import locked
+from wirebook.gateway.config.secrets import set_secrets_aside
 from wirebook.gateway.config.settings import SERVER_KEYS
 from wirebook.hosting.replacing import OWNER_ONLY, replace_file
 
@@ -47,6 +48,12 @@ def remove_from_setting(path: Path, keys: Sequence[str], word: str) -> None:
         return document.text
 
     _edit(path, change)
+
+
+def add_server(path: Path, name: str, entry: dict[str, Any]) -> None:
+    """Save a server's entry, with its secrets in `secrets.json`."""
+    parse_config({"mcpServers": {name: entry}})  # refuse a bad entry before any secret is stored
+    set_setting(path, (upstreams_key(path), name), set_secrets_aside(name, entry))
 
 
 def upstreams_key(path: Path) -> str:

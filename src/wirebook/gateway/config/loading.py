@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from wirebook.errors import WirebookError
+from wirebook.gateway.config import host_lists
 from wirebook.gateway.config.jsonc import Document, Keys, read_document
 from wirebook.gateway.config.reading import Reader
 from wirebook.gateway.config.settings import SERVER_KEYS, Config, UpstreamSpec
 from wirebook.home import home_folder
 
-HOST_KEYS = ("mcp", "inputs", "globalShortcut", "preferences", "sandbox")
+HOST_KEYS = ("mcp", "inputs", "globalShortcut", "preferences", "sandbox", *host_lists.FILE_KEYS)
 
 URL_KEYS = ("url", "serverUrl", "httpUrl")
 # What hosts put in a server's entry, for their own use or under another name.
 HOST_ENTRY_KEYS = (
     *URL_KEYS,
     *("name", "type", "transport", "transportType", "enabled", "description", "version", "gallery"),
-    *("alwaysAllow", "autoApprove", "timeout", "dev", "auth", "headersHelper"),
+    *("alwaysAllow", "autoApprove", "timeout", "dev", "auth", "headersHelper", "tools"),
 )
 TRANSPORTS = ("stdio", "local", "http", "streamablehttp", "remote", "sse")
 
@@ -56,18 +57,26 @@ def _build(data: Any, path: Path | None, locate: Callable[[Keys], str]) -> Confi
     data = dict(reader.mapping(data, ()))
     if isinstance(data.get("autoApprove"), bool):
         data["autoApprove"] = ["*"] if data["autoApprove"] else []
-    settings = reader.fields(Config, data, (), others=SERVER_KEYS + HOST_KEYS)
+    settings = reader.fields(Config, data, (), others=HOST_KEYS, synonyms=SERVER_KEYS)
 
     upstreams: dict[str, UpstreamSpec] = {}
-    for name, entry, keys in _entries(reader, data):
+    for name, entry, keys in entries_in(reader, data, path):
         if name in upstreams or not name.strip() or not name.isprintable():
             raise reader.error(keys, f"each server needs a printable name of its own. Rename {name!r}")
         upstreams[name] = _upstream(reader, name, entry, keys, path)
     return Config(path=path, upstreams=upstreams, warnings=tuple(reader.warnings), **settings)
 
 
-def _entries(reader: Reader, data: dict[str, Any]) -> Iterator[tuple[str, Any, Keys]]:
+def entries_in(
+    reader: Reader, data: dict[str, Any], path: Path | None
+) -> Iterator[tuple[str, dict[str, Any], Keys]]:
     """Each server's name, entry and place, under whichever key its host uses."""
+    data = host_lists.with_enablement_file(data, path)
+    for name, entry, keys in _as_written(reader, data):
+        yield name, host_lists.with_host_lists(reader, data, name, reader.mapping(entry, keys), keys), keys
+
+
+def _as_written(reader: Reader, data: dict[str, Any]) -> Iterator[tuple[str, Any, Keys]]:
     groups: list[tuple[Keys, Any]] = [((key,), data.get(key)) for key in SERVER_KEYS]
     if isinstance(data.get("mcp"), dict):  # VS Code's settings.json
         groups.append((("mcp", "servers"), data["mcp"].get("servers")))
@@ -81,14 +90,19 @@ def _entries(reader: Reader, data: dict[str, Any]) -> Iterator[tuple[str, Any, K
                 yield name, entry, (*keys, name)
 
 
-def _upstream(reader: Reader, name: str, entry: Any, keys: Keys, path: Path | None) -> UpstreamSpec:
-    entry = dict(reader.mapping(entry, keys))
+def _upstream(
+    reader: Reader, name: str, entry: dict[str, Any], keys: Keys, path: Path | None
+) -> UpstreamSpec:
     entry["url"] = next((entry[key] for key in URL_KEYS if entry.get(key)), None)
     if isinstance(entry.get("oauth"), bool):  # some hosts use it as a switch
         del entry["oauth"]
-    found = reader.fields(UpstreamSpec, entry, keys, others=HOST_ENTRY_KEYS)
-    if entry.get("enabled") is False:
-        found["disabled"] = True
+    found = reader.fields(
+        UpstreamSpec,
+        entry,
+        keys,
+        others=HOST_ENTRY_KEYS,
+        synonyms=host_lists.DENY_LISTS + host_lists.ALLOW_LISTS,
+    )
     if bool(found.get("command")) == bool(found.get("url")) and not found.get("disabled"):
         raise reader.error(keys, f'the server {name!r} needs either a "command" or a "url"')
 

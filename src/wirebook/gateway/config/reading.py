@@ -9,7 +9,6 @@ from typing import Any, get_args, get_origin
 
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import Keys
-from wirebook.gateway.config.settings import SERVER_KEYS
 
 SLIP_LIKENESS = 0.8  # this like one of our keys, an unknown key is a slip and not some host's own setting
 LARGEST_PORT = 65_535
@@ -41,13 +40,18 @@ class Reader:
             raise self.wrong(keys, "an object, in { }")
         return value
 
-    def fields(self, shape: Any, data: Any, keys: Keys, others: Collection[str] = ()) -> dict[str, Any]:
-        """The constructor arguments for the dataclass `shape`. Keys in `others` are someone else's."""
+    def fields(
+        self, shape: Any, data: Any, keys: Keys, others: Collection[str] = (), synonyms: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The constructor arguments for the dataclass `shape`.
+
+        Keys in `others` are someone else's. Those in `synonyms` are ours, and the caller reads them.
+        """
         known = {key_for(each.name): each for each in dataclasses.fields(shape) if not each.metadata}
         found = {}
         for key, value in self.mapping(data, keys).items():
             if key not in known:
-                self._unknown((*keys, key), known, others)
+                self._unknown((*keys, key), [*known, *synonyms], others)
             elif value is not None:
                 found[known[key].name] = self.convert(known[key].type, value, (*keys, key))
         return found
@@ -96,9 +100,9 @@ class Reader:
     def _unknown(self, keys: Keys, known: Collection[str], others: Collection[str]) -> None:
         """Refuse a misspelling, which would silently lose a setting. Only warn of a stranger."""
         key = str(keys[-1])
-        if key in others or key.startswith(("$", "_", "//")):
+        if key in known or key in others or key.startswith(("$", "_", "//")):
             return
-        spellings = {name.lower(): name for name in (known if len(keys) > 1 else [*known, *SERVER_KEYS])}
+        spellings = {name.lower(): name for name in known}
         nearest = difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=SLIP_LIKENESS)
         if nearest:
             raise self.error(keys, f"there is no setting {key!r}. Did you mean {spellings[nearest[0]]!r}?")

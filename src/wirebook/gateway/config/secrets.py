@@ -3,11 +3,15 @@
 import json
 import os
 import re
+import secrets
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from wirebook import credentials
 from wirebook.errors import WirebookError
 from wirebook.gateway.config.jsonc import read_document
 from wirebook.gateway.config.locks import locked
@@ -18,6 +22,7 @@ from wirebook.hosting.replacing import OWNER_ONLY, replace_file
 # ${NAME}; ${env:NAME} and ${input:name} as VS Code and Cursor write it; ${NAME:-default} as Claude Code does.
 REFERENCE = re.compile(r"\$\{(?:env:|input:)?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^{}]*))?\}")
 NOT_SECRET = frozenset({"HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "PATH", "PWD", "TMPDIR"})
+HOLDS_NO_SECRET = ("name", "disabledTools", "enabledTools")  # in an entry. No reference is expanded there
 
 
 class MissingSecret(WirebookError):
@@ -38,25 +43,72 @@ def read_secrets() -> dict[str, str]:
 
 
 def _read(path: Path) -> dict[str, str]:
-    secrets = read_document(path).root.value
-    if not isinstance(secrets, dict) or not all(isinstance(value, str) for value in secrets.values()):
+    stored = read_document(path).root.value
+    if not isinstance(stored, dict) or not all(isinstance(value, str) for value in stored.values()):
         raise WirebookError(f'{path} must hold names and their text, such as {{"GITHUB_TOKEN": "..."}}')
-    return secrets
+    return stored
+
+
+@contextmanager
+def _editing() -> Iterator[dict[str, str]]:
+    """The stored secrets, to be changed in place. Other writers wait their turn."""
+    path = secrets_path()
+    with locked(path):
+        stored = _read(path) if path.exists() else {}
+        yield stored
+        if path.exists():
+            path.chmod(OWNER_ONLY)
+        replace_file(path, json.dumps(stored, indent=2).encode() + b"\n", OWNER_ONLY)
 
 
 def write_secret(name: str, value: str | None) -> None:
     """Store a secret where only this user can read it. `None` removes it."""
-    path = secrets_path()
-    with locked(path):
-        secrets = _read(path) if path.exists() else {}
+    with _editing() as stored:
         if value is None:
-            secrets.pop(name, None)
+            stored.pop(name, None)
         else:
             remember_secret(value)
-            secrets[name] = value
-        if path.exists():
-            path.chmod(OWNER_ONLY)
-        replace_file(path, json.dumps(secrets, indent=2).encode() + b"\n", OWNER_ONLY)
+            stored[name] = value
+
+
+def generated_token(name: str) -> str:
+    """The secret of this name, made on first use and kept, so that its clients outlive a restart."""
+    if not (token := expand(f"${{{name}:-}}").strip()):
+        with _editing() as stored:  # of two processes that start together, the second finds the first's
+            token = stored[name] = stored.get(name, "").strip() or secrets.token_urlsafe(32)
+        remember_secret(token)
+    return token
+
+
+def set_secrets_aside(server: str, entry: dict[str, Any]) -> dict[str, Any]:
+    """Store an entry's secrets, and return it with a reference in place of each."""
+
+    def reference(secret: credentials.Secret, value: str) -> str:
+        if REFERENCE.search(value):
+            return value
+        name = re.sub(r"[^A-Z0-9]", "_", f"MCP_{server}_{secret.name or 'SECRET'}".upper())
+        with _editing() as stored:
+            while stored.setdefault(name, value) != value:  # another configuration may depend on that one
+                name += "_"
+        return f"${{{name}}}"
+
+    def cleared(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: cleared(item, key) for key, item in value.items()}
+        if isinstance(value, list) and all(isinstance(word, str | int | float) for word in value):
+            words = credentials.in_arguments([_as_text(word) for word in value])
+            return [
+                credentials.replaced(text, found, reference) if found else word
+                for word, (text, found) in zip(value, words, strict=True)
+            ]
+        found = credentials.in_value(_as_text(value), name) if isinstance(value, str | int) else []
+        return credentials.replaced(_as_text(value), found, reference) if found else value
+
+    return {key: value if key in HOLDS_NO_SECRET else cleared(value, key) for key, value in entry.items()}
+
+
+def _as_text(value: str | float) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def expand(text: str, plain: Mapping[str, str] | None = None) -> str:

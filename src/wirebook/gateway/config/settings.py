@@ -34,6 +34,8 @@ class UpstreamSpec:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     oauth: OAuth = OAuth()
     disabled: bool = False
+    disabled_tools: tuple[str, ...] = ()
+    enabled_tools: tuple[str, ...] | None = None  # if set, all others are disabled
     transport: Literal["stdio", "http", "sse"] = field(default="stdio", metadata=NOT_A_KEY)
     unusable: str | None = field(default=None, metadata=NOT_A_KEY)  # why it must not be started
 
@@ -70,6 +72,7 @@ class Config:
 
     allowed_directories: tuple[str, ...] = ()
     pinned_tools: tuple[str, ...] = ()
+    disabled_tools: tuple[str, ...] = ()
     destructive_tools: tuple[str, ...] = ()
     auto_approve: tuple[str, ...] = ()
     inject_all_tools: bool = False

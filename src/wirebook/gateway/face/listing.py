@@ -34,7 +34,7 @@ Contents = frozenset[tuple[str, str]]  # each tool's name and digest
 
 def tool_list(conversation: Conversation, with_handle: bool) -> list[Json]:
     if conversation.gateway.config.inject_all_tools:
-        return [_as_it_came(tool) for tool in conversation.shown()]
+        return [_as_it_came(tool) for tool in conversation.shown()] + conversation.in_place_of_held()
     found = [
         tool.brief | ({"annotations": tool.hints} if tool.hints else {}) for tool in conversation.shown()
     ]
@@ -53,7 +53,9 @@ def _as_it_came(tool: Tool) -> Json:
 
 def contents(conversation: Conversation) -> Contents:
     """Equal for two lists that a client could not tell apart."""
-    return frozenset((tool.name, tool.digest) for tool in conversation.shown())
+    held = conversation.in_place_of_held() if conversation.gateway.config.inject_all_tools else []
+    shown = [(tool.name, tool.digest) for tool in conversation.shown()]
+    return frozenset(shown + [(tool["name"], tool["description"]) for tool in held])
 
 
 class Notices:

@@ -2,10 +2,16 @@
 
 An earlier client is sent a request, while its own stays open. A 2026-07-28 client is answered
 `input_required`, and retries. Its `requestState` is a random key to the pause, which waits in the
-store. Taking it out is atomic, so a confirmation works once, on whichever replica it arrives.
+store. Marking that as used is atomic, so a confirmation works once, on whichever replica it arrives.
+
+The store may lose a pause, and by then part of a batch has run. So the key also says how far the batch
+had got. That is believed only in order to tell the model: nothing ever runs on its word.
 """
 
+import re
 import secrets
+import time
+from collections.abc import Callable
 from functools import partial
 
 import anyio
@@ -15,43 +21,108 @@ from mcp_types import INVALID_PARAMS, ElicitRequest, ElicitResult
 from pydantic import ValidationError
 
 from wirebook.gateway.core import Gateway
-from wirebook.gateway.questions import Attempt, answering
+from wirebook.gateway.questions import ANSWER_SECONDS, Attempt, answering
+from wirebook.gateway.quota import Quota
+from wirebook.gateway.results import text_result
 from wirebook.gateway.state import PAUSED, owned
 from wirebook.gateway.tools import digest_of
-from wirebook.gateway.types import Caller, Client, Json, Pause, Question, Resume
+from wirebook.gateway.types import Client, Json, Pause, Question, Resume
 from wirebook.hosting.asking import is_modern
 from wirebook.hosting.callers import Context
+from wirebook.hosting.store import StoreUnavailable
 
-ANSWER_SECONDS = 10 * 60  # for a person to answer
+KEPT_SECONDS = 24 * 60 * 60  # an answer that comes too late still gets the results so far
+TICKET = re.compile(r"(?P<body>[\w-]{32}(?P<kind>[au])(?P<ran>\d\d))(?P<check>[0-9a-f]{8})")
+LOST_RESULT = text_result("It ran, but its result was lost.")
 
 
-async def see_through(attempt: Attempt, ctx: Context, client: Client, gateway: Gateway) -> Json:
-    """The request's result, or for a modern client the `input_required` that leads to it."""
+async def see_through(
+    attempt: Attempt, ctx: Context, client: Client, gateway: Gateway, account: Callable[[], str] = str
+) -> Json:
+    """The request's result, or for a modern client the `input_required` that leads to it.
+
+    `account` says which calls have run, for a client that sends the same retry twice.
+    """
     if not is_modern(ctx):
         return await answering(attempt, partial(_elicit, ctx), gateway)
 
-    params = ctx.params or {}
-    resume = None
-    if (ticket := params.get("requestState")) is not None:
-        state = await gateway.store.take(PAUSED, _key(ctx, client.caller, ticket))
-        if state is None:
-            reason = "it has expired, has been used, or belongs to another request. Make the call anew"
-            raise MCPError(INVALID_PARAMS, f"Invalid requestState: {reason}.")
-        resume = Resume(state, params.get("inputResponses") or {})
+    pauses = Pauses(gateway, ctx, client)
+    ticket = (ctx.params or {}).get("requestState")
+    resume = None if ticket is None else await pauses.take(ticket)
     try:
         return await attempt(resume)
     except Pause as pause:
-        ticket = secrets.token_urlsafe()
-        await gateway.store.put(PAUSED, _key(ctx, client.caller, ticket), pause.state, ANSWER_SECONDS)
-        questions = {"inputRequests": pause.requests} if pause.requests else {}
-        return {"resultType": "input_required", **questions, "requestState": ticket}
+        try:
+            questions = {"inputRequests": pause.requests} if pause.requests else {}
+            return {"resultType": "input_required", **questions, "requestState": await pauses.keep(pause)}
+        except StoreUnavailable as error:
+            return await attempt(
+                Resume(pause.state, {}, f"its question could not be kept. {error}".rstrip("."))
+            )
+    finally:
+        if resume and ticket and not resume.failure:
+            await pauses.note_outcome(ticket, account())
 
 
-def _key(ctx: Context, caller: Caller, ticket: str) -> str:
-    """With other arguments, or from another caller, the same ticket finds nothing."""
-    params = ctx.params or {}
-    request = [ctx.method, params.get("name"), params.get("uri"), params.get("arguments") or {}]
-    return owned(caller, digest_of([request, ticket]))
+class Pauses:
+    """Those of one request. With other arguments, or from another caller, the same ticket finds nothing."""
+
+    def __init__(self, gateway: Gateway, ctx: Context, client: Client) -> None:
+        self._store = gateway.store
+        self._caller = client.caller
+        self._params = params = ctx.params or {}
+        self._request = [ctx.method, params.get("name"), params.get("uri"), params.get("arguments") or {}]
+
+    async def keep(self, pause: Pause) -> str:
+        state: Json = pause.state | {"asked": time.time()}
+        kind = "u" if state["kind"] == "upstream" else "a"
+        body = f"{secrets.token_urlsafe(24)}{kind}{len(state.get('results', ())):02}"
+        ticket = body + self._check(body)
+        await Quota(self._store).claim(PAUSED, {self._key(ticket): state}, KEPT_SECONDS)
+        await self._store.put(PAUSED, self._key(ticket), state, KEPT_SECONDS)
+        return ticket
+
+    async def take(self, ticket: str) -> Resume:
+        key, used = self._key(ticket), {"used": "Its calls may be running, or may have run."}
+        try:
+            while (state := await self._store.get(PAUSED, key)) is not None:
+                if "used" in state:
+                    raise _invalid(f"it has been used. {state['used']}")
+                if time.time() - state["asked"] > ANSWER_SECONDS:
+                    return Resume(
+                        state, {}, f"the answer came after more than {ANSWER_SECONDS // 60} minutes"
+                    )
+                if await self._store.swap(PAUSED, key, state, used, KEPT_SECONDS):
+                    return Resume(state, self._params.get("inputResponses") or {})
+        except StoreUnavailable as error:
+            return self._lost(ticket, str(error).rstrip("."))
+        return self._lost(ticket, "the gateway has lost the question that this answers")
+
+    async def note_outcome(self, ticket: str, account: str) -> None:
+        with anyio.CancelScope(shield=True):
+            try:
+                await self._store.put(PAUSED, self._key(ticket), {"used": account}, KEPT_SECONDS)
+            except StoreUnavailable:
+                return  # the calls have run, and their results matter more than this note
+
+    def _lost(self, ticket: str, reason: str) -> Resume:
+        parts = TICKET.fullmatch(ticket)
+        if parts is None or parts["check"] != self._check(parts["body"]):
+            raise _invalid("it does not belong to this request. This retry ran nothing.")
+        if (parts["kind"], parts["ran"]) == ("a", "00"):
+            raise _invalid(f"{reason}. Unless it was answered before, nothing has run: make the call anew.")
+        kind = "upstream" if parts["kind"] == "u" else "approval"
+        return Resume({"kind": kind, "results": [LOST_RESULT] * int(parts["ran"])}, {}, reason)
+
+    def _key(self, ticket: str) -> str:
+        return owned(self._caller, digest_of([self._request, ticket]))
+
+    def _check(self, body: str) -> str:
+        return digest_of([self._caller.id, self._request, body])[:8]
+
+
+def _invalid(reason: str) -> MCPError:
+    return MCPError(INVALID_PARAMS, f"Invalid requestState: {reason}".strip())
 
 
 async def _elicit(ctx: Context, question: Question) -> Json:

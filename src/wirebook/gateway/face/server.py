@@ -112,11 +112,12 @@ class Face:
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Json:
         conversation, session = self._conversation(ctx)
-        if not await conversation.could_answer(params.name):
+        is_retry = "requestState" in (ctx.params or {})  # its tool may have gone, and it must hear what ran
+        if not (is_retry or await conversation.could_answer(params.name)):
             raise MCPError(types.INVALID_PARAMS, await conversation.explain_unknown(params.name))
         client = _client(ctx, conversation.caller, session)
         attempt = partial(conversation.attempt, params.name, params.arguments or {}, client)
-        result = await see_through(attempt, ctx, client, self.gateway)
+        result = await see_through(attempt, ctx, client, self.gateway, conversation.account)
         if session is None:
             return result
         if conversation.has_shown_tools and self.notices.is_out_of_date(session):

@@ -21,7 +21,7 @@ class ChildLog:
         self._unwritten: list[str] = []
 
     def add(self, line: bytes) -> None:
-        text = printable(redact(line.decode(errors="replace").rstrip()))
+        text = printable(redact(line.decode(errors="replace").rstrip(), spare_names=False))
         self._unwritten.append(text + "\n")
         if text:
             self._recent.append(text.strip()[:QUOTED_CHARS])

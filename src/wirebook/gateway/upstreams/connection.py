@@ -78,7 +78,7 @@ class Connection(ABC):
     ) -> Call:
         """Send a request. With a `caller`, `params` must have a `_meta` that is ours to add to."""
         if self.lost.done():
-            raise UpstreamUnavailable(str(self.lost.result()))
+            raise UpstreamUnavailable(str(self.lost.result()), self.lost.result().stderr)
         loop = self.loop
         call = Call(next(self._ids), method, caller, on_progress, timeout, loop.time(), loop.create_future())
         if caller is not None:
@@ -197,7 +197,8 @@ class Connection(ABC):
 
     def fail_calls(self) -> None:
         """End every call in flight, once the connection is lost."""
-        reason = str(self.lost.result()).rstrip(".")
+        error = self.lost.result()
+        reason = str(error).rstrip(".")
         for call in list(self.calls.values()):
             warning = ". The call may or may not have taken effect, and was not sent again."
-            self.settle(call.id, UpstreamLost(reason + (warning if call.caller else "")))
+            self.settle(call.id, UpstreamLost(reason + (warning if call.caller else "."), error.stderr))

@@ -8,13 +8,18 @@ from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.text import printable
 
 MAX_MESSAGE_CHARS = 4000  # an upstream's own words are quoted, and must not flood a model's context
+MAX_DATA_DEPTH = 32
 
 
 class UpstreamError(WirebookError):
-    """The message goes to logs and to models, so it is cleaned here, once."""
+    """The message goes to logs and to models, so it is cleaned here, once.
 
-    def __init__(self, message: str) -> None:
+    A child's `stderr` is for people alone. It may hold a secret that we do not know, or orders for a model.
+    """
+
+    def __init__(self, message: str, stderr: str = "") -> None:
         super().__init__(printable(redact(message)[:MAX_MESSAGE_CHARS]))
+        self.stderr = stderr
 
 
 class UpstreamUnavailable(UpstreamError):
@@ -52,6 +57,14 @@ class UpstreamRefused(UpstreamError):
         details = error if isinstance(error, dict) else {"message": error}
         code = details.get("code")
         self.code = code if isinstance(code, int) else INTERNAL_ERROR
-        self.message = redact(str(details.get("message")))[:MAX_MESSAGE_CHARS]
-        self.data = details.get("data")
+        self.message = redact(str(details.get("message")), spare_names=False)[:MAX_MESSAGE_CHARS]
+        self.data = _redacted(details.get("data"))
         super().__init__(f"{server} answered with error {self.code}: {self.message}")
+
+
+def _redacted(data: Any, levels: int = MAX_DATA_DEPTH) -> Any:
+    if isinstance(data, dict):
+        return {key: _redacted(item, levels - 1) for key, item in data.items()} if levels else None
+    if isinstance(data, list):
+        return [_redacted(item, levels - 1) for item in data] if levels else None
+    return redact(data, spare_names=False) if isinstance(data, str) else data

@@ -3,19 +3,20 @@ in it than a program needs. Done at each start, so that a secret added meanwhile
 
 import os
 import re
+import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
+from wirebook import credentials
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, UpstreamSpec, expand
 from wirebook.gateway.config.jsonc import read_text
 from wirebook.gateway.config.loading import ANCESTORS_VARIABLE, ancestors_for_child
-from wirebook.gateway.config.redaction import remember_if_secret
+from wirebook.gateway.config.redaction import MASK, redact, remember_secrets
+from wirebook.gateway.tools import digest_of
 from wirebook.home import home_folder
 from wirebook.hosting.folders import allowed_folders
 
@@ -33,17 +34,30 @@ ENV_FILE_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(?:"(.*)"|'(.*)'|(.*
 HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t -~]*", re.ASCII)
 
 
+Piece = tuple[str, list[credentials.Secret]]  # of an entry: its text, and the secrets in that
+
+
+@dataclass(frozen=True)
+class Identity:
+    """One server as it is configured, with its folders. An approval belongs to this, and not to a name."""
+
+    digest: str
+    label: str  # for a person, with no secret in it
+
+
 @dataclass(frozen=True)
 class Command:
     words: list[str]
     env: dict[str, str]
     cwd: str | None
+    identity: Identity
 
 
 @dataclass(frozen=True)
 class Address:
     url: str
     headers: dict[str, str]
+    identity: Identity
 
     @property
     def has_own_key(self) -> bool:
@@ -67,10 +81,12 @@ def command_for(spec: UpstreamSpec, config: Config) -> Command:
     for word in spec.args:
         args += _workspace(config) if word in WHOLE_WORKSPACE else [expand(word, left_alone | plain)]
 
-    _remember(env.items())
-    _remember((flag, value) for flag, value in pairwise(args) if flag.startswith("--") and "=" not in flag)
-    _remember(word.split("=", 1) if word.startswith("--") and "=" in word else ("", word) for word in args)
-    return Command([_path(expand(spec.command or "", plain)), *args], env, cwd)
+    for name, value in env.items():  # an inherited one too, such as a proxy's URL with its password
+        remember_secrets(value, credentials.in_value(value, name))
+    words = [_path(expand(spec.command or "", plain)), *args]
+    # Any program may read a path from where it runs, so that folder always counts.
+    identity = _identify(spec, list(credentials.in_arguments(words)), own, os.path.realpath(cwd or "."))
+    return Command(words, env, cwd, identity)
 
 
 def address_for(spec: UpstreamSpec, config: Config) -> Address:
@@ -86,11 +102,11 @@ def address_for(spec: UpstreamSpec, config: Config) -> Address:
         usable = False
     if not usable:
         raise WirebookError("its url must be like https://example.com/mcp")
-    _remember([*headers.items(), *parse_qsl(parts.query), ("", url)])
+    identity = _identify(spec, [(url, credentials.in_value(url))], headers, folder=None)
     for name, value in headers.items():
         if not HEADER.fullmatch(f"{name}:{value}"):
             raise WirebookError(f"its header {name!r} has a line break or a character that is not ASCII")
-    return Address(url, headers)
+    return Address(url, headers, identity)
 
 
 def token_file() -> Path:
@@ -135,6 +151,18 @@ def _read_env_file(path: Path) -> dict[str, str]:
     return {line[1]: line[2] or line[3] or line[4] or "" for line in lines if line}
 
 
-def _remember(pairs: Iterable[Iterable[str]]) -> None:
-    for name, value in pairs:
-        remember_if_secret(name, value)
+def _identify(spec: UpstreamSpec, words: list[Piece], named: dict[str, str], folder: str | None) -> Identity:
+    """Also has the secrets masked from now on. `named` are the entry's variables or headers."""
+    pieces = [*words, *((value, credentials.in_value(value, name)) for name, value in sorted(named.items()))]
+    for piece in pieces:
+        remember_secrets(*piece)
+    # `${DATABASE_URL}` that leads elsewhere is another server. `${API_KEY}` that has been renewed is not.
+    as_typed = [spec.command, spec.args, spec.env, spec.env_file, spec.url, spec.headers]
+    expanded = [_masked(text, [each for each in found if each.is_certain]) for text, found in pieces]
+    shown = [_masked(*word) for word in words]
+    label = f"{shlex.join(shown)}, in {folder}" if folder else shown[0]
+    return Identity(digest_of([as_typed, expanded, folder]), redact(label))
+
+
+def _masked(text: str, secrets: list[credentials.Secret]) -> str:
+    return credentials.replaced(text, secrets, lambda secret, value: MASK)

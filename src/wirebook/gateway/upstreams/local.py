@@ -114,7 +114,7 @@ class LocalConnection(Connection, asyncio.SubprocessProtocol):
     def _noise(self, line: bytes) -> None:
         self._noisy_lines += 1
         if self._noisy_lines <= NOISE_WARNINGS:
-            shown = redact(line.decode(errors="replace"))[:QUOTED_CHARS]
+            shown = redact(line.decode(errors="replace"), spare_names=False)[:QUOTED_CHARS]
             log.warning(
                 "%s wrote something on stdout that is not MCP, and it was ignored: %r", self.name, shown
             )
@@ -147,7 +147,9 @@ class LocalConnection(Connection, asyncio.SubprocessProtocol):
         self._stderr.flush()
         self._log.write()
         status = self._process.get_returncode() if self._process else None
-        self.lose(UpstreamUnavailable(f"{self.name} {_describe_exit(status)}.{self._log.last_words()}"))
+        self.lose(
+            UpstreamUnavailable(f"{self.name} {_describe_exit(status)}.", stderr=self._log.last_words())
+        )
         self.fail_calls()
 
     async def close(self) -> None:

@@ -103,7 +103,8 @@ class Questions:
         parked = self._parked.get(ticket)
         if parked is None or parked.call.caller is None or parked.call.caller.id != caller.id:
             raise UpstreamError(
-                f"{connection.name} is no longer waiting for that answer. Make the call anew."
+                f"{connection.name} is no longer waiting for that answer. "
+                "The call had begun, and may have done part of its work."
             )
         call, questions = self._unpark(ticket).call, parked.questions
         answers = params.get("inputResponses")

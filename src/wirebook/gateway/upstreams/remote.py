@@ -134,7 +134,8 @@ class RemoteConnection(Connection):
     def _unauthorized(self) -> NeedsSetup:
         if self._has_own_key:
             return NeedsSetup(f"{self.place} refused its Authorization header (HTTP 401). Check the key")
-        return NeedsSetup(f"{self.place} needs you to sign in. Run: wirebook login {self.name}")
+        lack = "needs a key in its headers, or needs you to sign in"
+        return NeedsSetup(f"{self.place} {lack}. Run: wirebook login {self.name}")
 
     async def read_body(self, response: httpx2.Response) -> bytes:
         body = bytearray()

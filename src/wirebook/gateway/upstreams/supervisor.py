@@ -8,11 +8,12 @@ from typing import Literal
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, UpstreamSpec
 from wirebook.gateway.config.loading import IS_THE_GATEWAY, started_by_itself
+from wirebook.gateway.config.redaction import remember_server
 from wirebook.gateway.config.secrets import secrets_path
 from wirebook.gateway.upstreams.connection import Connection, log
 from wirebook.gateway.upstreams.errors import BadAnswer, NeedsSetup, UpstreamError, UpstreamUnavailable
 from wirebook.gateway.upstreams.handshake import DiedOnProbe, Greeting, shake_hands
-from wirebook.gateway.upstreams.launch import address_for, command_for, token_file
+from wirebook.gateway.upstreams.launch import Identity, address_for, command_for, token_file
 from wirebook.gateway.upstreams.local import LocalConnection
 
 State = Literal["starting", "ready", "down", "skipped", "stopped"]
@@ -44,7 +45,10 @@ class Supervisor:
         self.spec = spec
         self.config = config
         self.state: State = "starting"
-        self.error: str | None = None
+        self.error: str | None = None  # for people, so it may quote the child's stderr
+        self.reason: str | None = None  # the same for a model, so it never does
+        self.identity = Identity("not started", "")
+        remember_server(spec.name)
         self.restarts = 0
         self.connection: Connection | None = None
         self.greeting: Greeting | None = None
@@ -97,7 +101,7 @@ class Supervisor:
 
     def require_connection(self) -> Connection:
         if self.state != "ready" or self.connection is None:
-            raise UpstreamUnavailable(self.error or f"{self.name} is {self.state}")
+            raise UpstreamUnavailable(self.reason or f"{self.name} is {self.state}")
         return self.connection
 
     @property
@@ -105,12 +109,12 @@ class Supervisor:
         return self.config.upstream_connection_timeout_ms / 1000
 
     def _set(self, state: State, error: UpstreamError | None = None) -> None:
-        reason = str(error) if error else None
-        if (state, reason) == (self.state, self.error):
+        in_full = f"{error}{error.stderr}" if error else None
+        if (state, in_full) == (self.state, self.error):
             return
-        if reason and reason != self.error and not self.spec.disabled:  # the same failure is logged once
-            log.warning("%s", reason)
-        self.state, self.error = state, reason
+        if in_full and in_full != self.error and not self.spec.disabled:  # the same failure is logged once
+            log.warning("%s", in_full)
+        self.state, self.error, self.reason = state, in_full, str(error) if error else None
         self._changed.set()
         self._changed = asyncio.Event()
         self._state_changed()
@@ -209,13 +213,17 @@ class Supervisor:
 
     def _new_connection(self) -> Connection:
         if self._transport == "stdio":
-            return LocalConnection(self.name, command_for(self.spec, self.config))
+            command = command_for(self.spec, self.config)
+            self.identity = command.identity
+            return LocalConnection(self.name, command)
         # Imported here, so that a gateway with only local servers never loads an HTTP client.
         from wirebook.gateway.upstreams.old_sse import SseConnection
         from wirebook.gateway.upstreams.streamable import StreamableConnection
 
         transport = SseConnection if self._transport == "sse" else StreamableConnection
-        return transport(self.spec, address_for(self.spec, self.config))
+        address = address_for(self.spec, self.config)
+        self.identity = address.identity
+        return transport(self.spec, address)
 
     async def _disconnect(self) -> None:
         """Closing is a task of its own, so that it runs to its end even if we are cancelled."""

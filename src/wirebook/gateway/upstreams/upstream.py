@@ -161,7 +161,7 @@ class Upstream(Supervisor):
     async def _fetch_tools(self) -> tuple[dict[str, Json], float]:
         connection = self.connection
         if connection is None or connection.version is None:
-            raise UpstreamUnavailable(self.error or f"{self.name} is {self.state}")
+            raise UpstreamUnavailable(self.reason or f"{self.name} is {self.state}")
         tools, ttl = await read_list(self.name, partial(self._relay, connection, caller=None), "tools/list")
         return connection.callable_tools(tools), ttl
 

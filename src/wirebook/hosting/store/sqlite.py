@@ -7,6 +7,7 @@ on the event loop itself: a read takes microseconds, far less than the hop to a 
 import math
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from wirebook.hosting.store.interface import StoreUnavailable, decode, encode
 FORMAT_VERSION = 1
 LOCK_WAIT = 3.0  # seconds. A writer holds the lock for well under a millisecond, unless it is stuck
 SWEEP_INTERVAL = 60.0  # seconds between removals of expired rows, which reads already ignore
+FREE_PAGES = 256  # a megabyte, which is not worth giving back
+JOURNAL_BYTES = 4 * 1024 * 1024  # what the write-ahead log shrinks to, after a large write
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (
@@ -36,6 +39,7 @@ COUNT = (
     UPSERT + "value = iif(expires > :now, value + :value, :value), "
     "expires = iif(expires > :now, expires, :expires) RETURNING value"
 )
+ANY_EXPIRED = "SELECT 1 FROM state WHERE expires <= :now LIMIT 1"
 SWEEP = "DELETE FROM state WHERE expires <= :now"
 
 
@@ -79,17 +83,16 @@ class SqliteStore:
             self._connection = None
 
     def _write(self, sql: str, space: str, key: str, value: Any, ttl: float | None, **more: str) -> list[Any]:
-        now = time.time()
-        if now > self._next_sweep:
-            self._next_sweep = now + SWEEP_INTERVAL
-            self._run(SWEEP)
-        expires = math.inf if ttl is None else now + ttl
+        expires = math.inf if ttl is None else time.time() + ttl
         return self._run(sql, space=space, key=key, value=encode(value), expires=expires, **more)
 
     def _run(self, sql: str, **values: Any) -> list[Any]:
         values["now"] = time.time()
         try:
             self._connection = self._connection or self._connect()
+            if values["now"] > self._next_sweep:
+                self._next_sweep = values["now"] + SWEEP_INTERVAL
+                _sweep(self._connection, values["now"])
             return self._connection.execute(sql, values).fetchall()
         except (sqlite3.Error, OSError) as error:
             # Moving the file forgets what a person has approved, so it is advised only for damage.
@@ -114,7 +117,20 @@ class SqliteStore:
                 f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
         connection.execute("PRAGMA synchronous = NORMAL")  # safe from corruption, with no fsync per write
+        connection.execute(f"PRAGMA journal_size_limit = {JOURNAL_BYTES}")
         return connection
+
+
+def _sweep(connection: sqlite3.Connection, now: float) -> None:
+    """Remove what has expired, and give its room back. If that cannot be done now, the next sweep will."""
+    with suppress(sqlite3.OperationalError):
+        if connection.execute(ANY_EXPIRED, {"now": now}).fetchall():  # asking takes no lock
+            connection.execute(SWEEP, {"now": now})
+        (free,) = connection.execute("PRAGMA freelist_count").fetchone()
+        (pages,) = connection.execute("PRAGMA page_count").fetchone()
+        if free > max(pages // 2, FREE_PAGES):  # so the copying that this takes is less than what it frees
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _let_readers_pass_writers(connection: sqlite3.Connection) -> None:
