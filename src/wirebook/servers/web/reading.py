@@ -1,56 +1,134 @@
-"""A fetched page as text for a model."""
+"""A fetched page as text for a model. It is decoded and parsed by the WHATWG rules, as in a browser."""
 
-import functools
-from urllib.parse import urljoin
+import re
+import time
 
-from bs4 import BeautifulSoup, UnicodeDammit
-from markdownify import MarkdownConverter
+import turbohtml
+import webencodings  # type: ignore[import-untyped]
+from turbohtml import Document, Element, Markdown, Text
 
 from wirebook.hosting.tools import ToolError
 from wirebook.servers.web.fetching import Page
+from wirebook.servers.web.tables import table_as_markdown
 
-HTML = ("text/html", "application/xhtml+xml")
+XHTML = "application/xhtml+xml"
 TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml")
-NOT_FOR_READING = ["script", "style", "template", "svg"]
-LONGEST_NUMBERED = 500  # items. The converter counts a list again for each, so a longer one gets bullets
+XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+XML_EMPTY_TAG = re.compile(rb"<(script|style|title|textarea|iframe|a)\b([^<>]*)/>")
+MAX_SECONDS = 10.0  # of processor time, to turn one page into text
+PARSED_AT_ONCE = 8192  # bytes, between two looks at the clock
+MAX_DEPTH = 500  # of elements. A little past it, the parser stops putting text inside them
+# Tags that sloppy pages leave open, and that the text can do without.
+PLAIN_INLINE = re.compile(rb"</?(?:span|font|b|i|u|em|strong|small|big)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+PLAIN_BLOCK = re.compile(rb"</?(?:div|center|section|article|blockquote)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+
+NOT_FOR_READING = (
+    "script, style, template, svg, annotation, annotation-xml, rp, "
+    # Unseen text inside a line, such as the key by which a table is sorted, would join the text beside it.
+    "span[hidden], span[style*='display:none'], span[style*='display: none']"
+)
+# Markdown has no sign for these. Without their tags, 10<sup>3</sup> would read as 103.
+TAGS_KEPT = "sup, sub, rt, math, math *, option, button"
+SET_APART = "label, legend, select, textarea, hgroup, dialog, noscript, iframe"
+LIST_LABELS = {"a": "a, b, c", "A": "A, B, C", "i": "i, ii, iii", "I": "I, II, III"}
+
+MARKDOWN = Markdown(
+    # A model would copy the backslashes of `snake\_case` into its code.
+    escaping=Markdown.Escaping(mode="none", asterisks=False, underscores=False),
+    converters={"table": lambda table, _: table.text},  # which `_markdown` has already made Markdown
+)
 
 
-@functools.lru_cache(maxsize=1)  # a long page is fetched again for each part, but converted once
 def as_text(page: Page) -> str:
     if not page.media_type.startswith("text/") and not page.media_type.endswith(TEXT_ENDINGS):
         raise ToolError(f"{page.url} is {page.media_type}. Only HTML and text can be read.")
-    is_html = page.media_type in HTML
-    declared = [page.charset] if page.charset else []
-    decoded = UnicodeDammit(page.body, declared, is_html=is_html, user_encodings=["utf-8"])
-    text = decoded.unicode_markup or ""
-    return _markdown(text, page.url) if is_html else text
+    if page.media_type in ("text/html", XHTML):
+        return _markdown(page)
+    text: str
+    text, encoding = webencodings.decode(page.body, _charset(page) or "utf-8")
+    if "\ufffd" in text:
+        return f"[Read as {encoding.name}. Each \ufffd stands for bytes that did not fit.]\n\n{text}"
+    return text
 
 
-def _markdown(html: str, url: str) -> str:
-    soup = BeautifulSoup(html, "lxml")  # Python's own parser rejects some markup that browsers take
-    for element in soup.find_all(NOT_FOR_READING):
-        element.extract()
-    for numbered in soup.find_all("ol"):
-        if len(numbered.find_all("li", recursive=False)) > LONGEST_NUMBERED:
-            numbered.name = "ul"
-    if base := soup.find("base", href=True):
-        url = _whole(url, str(base["href"]))
-    for link in soup.find_all("a", href=True):  # a model can follow only a whole URL
-        link["href"] = _whole(url, str(link["href"]))
-    if soup.title:  # or it would run into the first words
-        soup.title.name = "p"
-    for image in soup.find_all("img"):  # its source may be a megabyte of base64
-        image.replace_with(str(image.get("alt", "")))
-    # A model would copy the backslashes of `snake\_case` into its code.
-    converter = MarkdownConverter(heading_style="ATX", escape_underscores=False, escape_asterisks=False)
-    try:
-        return str(converter.convert_soup(soup)).strip()
-    except RecursionError:  # tags that are never closed nest deeper than the converter can go
-        return soup.get_text("\n", strip=True)
+def _charset(page: Page) -> str | None:
+    """The charset that the page declares, if the standard knows that label."""
+    label = page.charset
+    if not label and page.media_type.endswith("xml") and (declared := XML_DECLARATION.match(page.body)):
+        label = declared[1].decode()
+    return label if label and webencodings.lookup(label) else None
 
 
-def _whole(base: str, link: str) -> str:
-    try:
-        return urljoin(base, link)
-    except ValueError:
-        return link
+def _markdown(page: Page) -> str:
+    deadline = time.thread_time() + MAX_SECONDS
+    # To an HTML parser, XHTML's <script/> opens a script that swallows the rest of the page.
+    body = XML_EMPTY_TAG.sub(rb"<\1\2></\1>", page.body) if page.media_type == XHTML else page.body
+    document = _parse(body, _charset(page), deadline)
+    if _is_too_deep(document):
+        document = _parse(PLAIN_BLOCK.sub(b"<p>", PLAIN_INLINE.sub(b"", body)), _charset(page), deadline)
+        if _is_too_deep(document):
+            raise ToolError(f"The page nests its elements more than {MAX_DEPTH} deep, and cannot be read.")
+    _prepare(document, page.url)
+    for table in reversed(document.select("table")):  # an inner table before the one that holds it
+        _check_time(deadline)
+        table.set_text(table_as_markdown(table, MARKDOWN))
+    title = document.select_one("head > title")
+    return f"{title.text.strip() if title else ''}\n\n{document.to_markdown(MARKDOWN)}".strip()
+
+
+def _parse(body: bytes, charset: str | None, deadline: float) -> Document:
+    # The standard's algorithm is quadratic in tags that are never closed, and `parse` cannot be
+    # interrupted. So the markup is first tried on a parser that can.
+    trial = turbohtml.IncrementalParser(positions=False)
+    for start in range(0, len(body), PARSED_AT_ONCE):
+        trial.feed(body[start : start + PARSED_AT_ONCE].decode("latin-1"))
+        _check_time(deadline)
+    return turbohtml.parse(body, encoding=charset, positions=False, allow_declarative_shadow_roots=False)
+
+
+def _check_time(deadline: float) -> None:
+    if time.thread_time() > deadline:
+        raise ToolError(f"The page has markup that takes more than {MAX_SECONDS:g} seconds to read.")
+
+
+def _is_too_deep(document: Document) -> bool:
+    return bool(document.xpath("/*" * (MAX_DEPTH + 1)))
+
+
+def _prepare(document: Document, url: str) -> None:
+    """Take out what is not for reading, and spell out what Markdown would lose."""
+    document.strip_tags("template[shadowrootmode]")  # a browser shows these
+    document.remove(NOT_FOR_READING)
+    document.strip_tags("a[href^='data:' i], a[href^='javascript:' i]")
+    document.resolve_links(document.base_url(url))  # a model can follow only a whole URL
+    for image in document.select("img"):  # its source may be a megabyte of base64
+        image.replace_with(Text(image.attr("alt") or ""))
+    for frame in document.select("iframe[src^=http], frame[src^=http]"):
+        frame.replace_with(Element("p", children=[Text(f"[Frame]({frame.attr('src')})")]))
+    for box in document.select("input[type=checkbox i], input[type=radio i]"):
+        box.replace_with(Text("[x] " if box.checked else "[ ] "))
+    for field in document.select("input[readonly][value]:not([type=hidden i])"):  # such as a command to copy
+        field.replace_with(Text(f" {field.attr('value')} "))
+    for countdown in document.select("ol[reversed]"):
+        _number_downwards(countdown)
+    for lettered in document.select("ol[type]"):
+        if labels := LIST_LABELS.get(lettered.attr("type") or ""):
+            lettered.insert_before(Element("p", children=[Text(f"(The page labels these items {labels}.)")]))
+    for element in document.select(TAGS_KEPT):
+        _surround(element, f"<{element.tag}>", f"</{element.tag}>")
+    for element in document.select(SET_APART):
+        _surround(element, " ", " ")
+
+
+def _number_downwards(countdown: Element) -> None:
+    items = [item for item in countdown.children if isinstance(item, Element) and item.tag == "li"]
+    start = re.fullmatch(r"\d{1,9}", countdown.attr("start") or "")
+    first = int(start[0]) if start else len(items)
+    for place, item in enumerate(items):
+        if item.attr("value") is None:
+            item.attrs["value"] = str(first - place)
+
+
+def _surround(element: Element, before: str, after: str) -> None:
+    element.insert(0, Text(before))
+    element.append(Text(after))

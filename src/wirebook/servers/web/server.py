@@ -15,6 +15,7 @@ from wirebook.servers.web.fetching import Fetcher, Network
 from wirebook.servers.web.reading import as_text
 
 PART_CHARACTERS = 20_000  # about 5,000 tokens: most articles whole, and no context flooded
+KEPT_PAGES = 8  # long pages whose later parts are cut from the same text as their first
 MAX_RESULTS = 20
 HINTS = ToolAnnotations(read_only_hint=True, open_world_hint=True)
 
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def build(args: argparse.Namespace) -> Server[Any]:
     fetcher = Fetcher(args.allow)
     tools = Toolbox()
+    long_pages: dict[str, str] = {}  # fetched again, a page may have changed, and its parts would not meet
 
     @tools.tool(
         {
@@ -66,7 +68,14 @@ def build(args: argparse.Namespace) -> Server[Any]:
     )
     async def fetch_url(url: str, start: int = 0) -> str:
         """Download a web page and return its text as Markdown."""
-        text = await anyio.to_thread.run_sync(as_text, await fetcher.fetch(url), abandon_on_cancel=True)
+        text = long_pages.get(url) if start else None
+        if text is None:
+            text = await anyio.to_thread.run_sync(as_text, await fetcher.fetch(url), abandon_on_cancel=True)
+        long_pages.pop(url, None)
+        if len(text) > PART_CHARACTERS:
+            long_pages[url] = text
+        if len(long_pages) > KEPT_PAGES:
+            del long_pages[next(iter(long_pages))]
         return part_of(text, int(start))
 
     return tools.server("wirebook-web")
