@@ -10,9 +10,9 @@ import pytest
 
 from tests.hosting.processes import call, on_stdio
 from wirebook.hosting.folders import Folders
-from wirebook.servers.files.finding import MAX_RESULTS
 from wirebook.servers.files.reading import MAX_READ_CHARACTERS
 from wirebook.servers.files.server import declare_tools
+from wirebook.servers.files.walking import MAX_RESULTS
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links, pipes or modes")
 
@@ -129,7 +129,7 @@ def test_no_path_reaches_a_forbidden_folder(world, use, folder, place):
         assert "password" not in use("read_multiple_files", paths=[secret])
     use("write_file", fails=True, path=folder / "dangling", content="planted")
     use("read_file", fails=True, path=folder / "shortcut")
-    assert use("search_text", text="the password") == "No file contains the password."
+    assert use("search_text", text="the password").startswith("Nothing was found")
     assert "secret.txt" not in use("directory_tree", depth=9)
 
     use("delete_file", path=folder / "shortcut")  # the link goes, and what it points to stays
@@ -146,7 +146,7 @@ def test_odd_things_in_a_folder_get_an_answer(use, folder):
     os.mkfifo(folder / "pipe")
     (folder / "loop").symlink_to(folder / "loop")
     (folder / "two\nlines").touch()
-    for path in (folder / "pipe", folder / "loop", folder, "nul\0", "x" * 4000, "~nobody-by-this-name/a"):
+    for path in (folder / "pipe", folder / "loop", folder, "nul\0", "x" * 4000, "~/no-such-file"):
         use("read_file", fails=True, path=path)
     use("write_file", fails=True, path=folder / "pipe", content="")
     assert use("list_directory", path=folder) == "loop@\npipe\n'two\\nlines'"

@@ -5,6 +5,7 @@ own home is never inside: it holds secrets and approvals, and a model that could
 could approve its own calls.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -37,11 +38,17 @@ class Folders:
         self._home = home_folder()
         self._home_identity = _identity(self._home)
 
+    def absolute(self, path: str | Path) -> Path:
+        """A relative path starts at the first folder. Nothing is checked, and no link is followed."""
+        return self.roots[0] / _with_home(path)
+
     def resolve(self, path: str | Path) -> Path:
-        """Where `path` really leads, if that is allowed. A relative path starts at the first folder."""
+        """Where `path` really leads, if that is allowed."""
         try:
-            real = (self.roots[0] / Path(path).expanduser()).resolve()
-        except (OSError, RuntimeError, ValueError) as error:  # a loop of links, a NUL, an unknown ~user
+            real = self.absolute(path).resolve()
+            if real.resolve() != real:  # at a loop, Python leaves the rest of the path as it was written
+                raise RuntimeError("it goes through a loop of links")
+        except (OSError, RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise OutsideFolders(f"{str(path)!r} is not a usable path: {error}") from None
         if not any(real.is_relative_to(root) for root in self.roots):
             allowed = ", ".join(map(str, self.roots))
@@ -59,6 +66,12 @@ class Folders:
         return _identity(real) in map(_identity, (self._home, *self._home.parents))
 
 
+def _with_home(path: str | Path) -> Path:
+    """Only a ~ that stands alone is the user's home: `~$report.txt` and `~backup` are names of files."""
+    first = os.fspath(path).replace(os.sep, "/").partition("/")[0]
+    return Path(path).expanduser() if first == "~" else Path(path)
+
+
 def _identity(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
@@ -68,7 +81,7 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def _existing_folder(name: str | Path) -> Path:
-    folder = Path(name).expanduser().resolve()
+    folder = Path(os.path.expanduser(name)).resolve()  # noqa: PTH111 (this one leaves an unknown ~name be)
     if not folder.is_dir():
         raise WirebookError(f"{name} is not a folder. Create it, or name another.")
     return folder

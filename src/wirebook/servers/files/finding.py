@@ -1,22 +1,13 @@
-"""The tools that list and search. A walk follows no symbolic link, so it cannot leave, or go round."""
+"""The tools that list and search. Their docstrings are their descriptions."""
 
 import os
-import time
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from pathlib import Path
 
 from wirebook.hosting.folders import Folders
-from wirebook.servers.files.reading import MAX_FILE_BYTES, printable
-
-MAX_RESULTS = 1000  # lines in one answer
-MAX_EXCERPT = 200  # characters of a matching line: a minified file is all one line
-WALK_TIME = 20.0  # seconds. Other calls wait their turn meanwhile
-NOT_ENTERED = frozenset({".git", "node_modules", ".venv", "__pycache__"})  # unless a walk starts in one
-
-
-class OutOfTime(Exception):
-    pass
+from wirebook.servers.files.matching import NamePattern, TextPattern
+from wirebook.servers.files.reading import printable
+from wirebook.servers.files.walking import Walk
 
 
 class Finding:
@@ -33,106 +24,54 @@ class Finding:
 
     def directory_tree(self, path: str = ".", depth: int = 3) -> str:
         """Show the structure of a folder or project as an indented tree of its files and subfolders."""
-        entries = self._walk(self._folders.resolve(path), depth)
-        return report(("  " * level + label(entry) for level, entry in entries), "The folder is empty.")
+        walk = Walk(self._folders, path)
+
+        def lines() -> Iterator[str]:
+            for level, entry in walk.entries(depth):
+                yield "  " * level + label(entry)
+                # In a tree, a folder with nothing under it looks empty. In a flat list it does not.
+                if level + 1 == depth > 1 and entry.is_dir(follow_symlinks=False):
+                    walk.skip(entry.path, f"Not opened, at depth {depth}")
+
+        return walk.report(lines(), "The folder is empty.")
 
     def search_files(self, pattern: str, path: str = ".") -> str:
         """Find files and folders by name, anywhere below a folder. Skips .git, node_modules and .venv."""
-        top = self._folders.resolve(path)
-        glob = pattern.casefold().replace("**/", "*")
-        if not any(character in glob for character in "*?["):
-            glob = f"*{glob}*"
-
-        def matches() -> Iterator[str]:
-            for _, entry in self._walk(top):
-                subject = Path(entry.path).relative_to(top).as_posix() if "/" in glob else entry.name
-                if fnmatchcase(subject.casefold(), glob):
-                    yield self._usable(entry.path)
-
-        return report(matches(), f"No name matches {pattern}.")
+        walk = Walk(self._folders, path, asked_for=pattern.split("/")[:-1])
+        wanted = NamePattern(pattern, walk.top)
+        found = (
+            walk.usable(entry.path)
+            for _, entry in walk.entries()
+            if wanted.fits(Path(entry.path).relative_to(walk.top), entry.is_dir(follow_symlinks=False))
+        )
+        return walk.report(found, f"No name matches {pattern}.")
 
     def search_text(self, text: str, path: str = ".", case_sensitive: bool = False) -> str:
         """Search inside UTF-8 files for a word or phrase, like grep, giving the file and line of each match.
 
-        Skips .git, node_modules, .venv and files over 10 MB.
+        Skips .git, node_modules and .venv, and says what it skipped.
         """
-        top = self._folders.resolve(path)
-        fold = str if case_sensitive else str.lower
-        wanted = fold(text)
-
-        def files() -> Iterable[Path]:
-            if top.is_file():
-                return [top]
-            return (Path(entry.path) for _, entry in self._walk(top) if entry.is_file(follow_symlinks=False))
-
-        def matches() -> Iterator[str]:
-            for file in files():
-                content = searchable_text(file)
-                if wanted not in fold(content):
-                    continue
-                for number, line in enumerate(content.split("\n"), start=1):
-                    if (column := fold(line).find(wanted)) >= 0:
-                        start = max(0, column - MAX_EXCERPT // 2)
-                        yield f"{self._usable(file)}:{number}: {line[start : start + MAX_EXCERPT].strip()}"
-
-        return report(matches(), f"No file contains {text}.")
-
-    def _walk(self, top: Path, depth: int | None = None) -> Iterator[tuple[int, os.DirEntry[str]]]:
-        """Each entry below `top` with its level, a folder just before its contents."""
-        deadline = time.monotonic() + WALK_TIME
-        waiting = [(0, entry) for entry in _last_first(top)]
-        while waiting:
-            if time.monotonic() > deadline:
-                raise OutOfTime
-            level, entry = waiting.pop()
-            yield level, entry
-            if level + 1 != depth and self._may_enter(entry):
-                try:
-                    waiting += [(level + 1, child) for child in _last_first(entry.path)]
-                except OSError:
-                    continue  # unreadable, or gone since it was listed
-
-    def _may_enter(self, entry: os.DirEntry[str]) -> bool:
-        if entry.name in NOT_ENTERED or not entry.is_dir(follow_symlinks=False):
-            return False
-        folder = Path(entry.path)
-        # A Windows junction is a link that `is_dir` does not own up to, but `resolve` does.
-        return folder.resolve() == folder and not self._folders.is_home(folder)
-
-    def _usable(self, path: str | Path) -> str:
-        """The shortest form of a path that the other tools would take."""
-        first = self._folders.roots[0]
-        return printable(Path(path).relative_to(first) if Path(path).is_relative_to(first) else path)
+        walk = Walk(self._folders, path)
+        wanted = TextPattern(text, case_sensitive)
+        found = (
+            f"{walk.usable(file)}:{number}: {excerpt}"
+            for file in files_of(walk)
+            for number, excerpt in wanted.lines_in(file, walk)
+        )
+        return walk.report(found, f"No file contains {text}.")
 
 
-def _last_first(folder: str | Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name, reverse=True)
+def files_of(walk: Walk) -> Iterator[Path]:
+    if walk.top.is_file():
+        yield walk.top
+        return
+    for _, entry in walk.entries():
+        if entry.is_file(follow_symlinks=False):
+            yield Path(entry.path)
+        elif os.path.isfile(entry):  # noqa: PTH113 (this one is False for a link that cannot be followed)
+            walk.skip_link(entry)
 
 
 def label(entry: os.DirEntry[str]) -> str:
     mark = "@" if entry.is_symlink() else "/" if entry.is_dir() else ""
     return printable(entry.name) + mark
-
-
-def searchable_text(file: Path) -> str:
-    try:
-        too_large = file.stat().st_size > MAX_FILE_BYTES
-        content = "" if too_large else file.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return ""
-    return "" if "\0" in content else content
-
-
-def report(lines: Iterable[str], when_none: str) -> str:
-    """The lines, and if they are not all there is, a last one that says so."""
-    shown: list[str] = []
-    try:
-        for line in lines:
-            if len(shown) == MAX_RESULTS:
-                shown.append(f"(Stopped at {MAX_RESULTS} lines. There are more: ask for something narrower.)")
-                break
-            shown.append(line)
-    except OutOfTime:
-        shown.append(f"(Stopped after {WALK_TIME:g} seconds. There may be more: try a smaller folder.)")
-    return "\n".join(shown) or when_none

@@ -2,6 +2,9 @@
 
 import base64
 import mimetypes
+import re
+import stat
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
@@ -11,10 +14,12 @@ from mcp_types import ImageContent
 from wirebook.errors import WirebookError
 from wirebook.hosting.folders import Folders
 from wirebook.hosting.tools import ToolError
+from wirebook.servers.files.text import CHUNK, not_text, require_text
 
-MAX_FILE_BYTES = 10 * 1024 * 1024  # for an image, an edit or a search: in base64 it still fits a message
+MAX_FILE_BYTES = 10 * 1024 * 1024  # for an image or an edit: in base64 it still fits a message
 MAX_READ_CHARACTERS = 1_000_000  # in one answer. That is already more than most models can take
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 def require_file(real: Path, limit: int | None = None) -> None:
@@ -25,32 +30,44 @@ def require_file(real: Path, limit: int | None = None) -> None:
         raise ToolError(f"{real} has {size} bytes, and this tool takes at most {limit}.")
 
 
-def not_text(real: Path) -> ToolError:
-    return ToolError(
-        f"{real} is not UTF-8 text. If it is text, save it as UTF-8; if a picture, use read_image."
-    )
+def pieces(file: TextIO) -> Iterator[str]:
+    """Its lines. A huge one comes in several pieces, so it need not fit in memory."""
+    piece = file.readline(CHUNK)
+    while piece:
+        following = file.readline(CHUNK)
+        if piece.endswith("\r") and following == "\n":  # the cut fell inside a CRLF
+            piece, following = piece + following, file.readline(CHUNK)
+        yield piece
+        piece = following
 
 
-def require_text(real: Path, text: str) -> str:
-    if "\0" in text:  # valid UTF-8, but only UTF-16 and binary files have it
-        raise not_text(real)
-    return text
-
-
-def skip_lines(file: TextIO, count: int) -> bool:
-    """Whether there were that many. A huge line is skipped in pieces, so it need not fit in memory."""
-    while count and (piece := file.readline(MAX_READ_CHARACTERS)):
-        count -= piece.endswith(("\n", "\r"))
-    return count == 0
+def pieces_from(file: TextIO, first_line: int, first_column: int) -> Iterator[tuple[int, str]]:
+    """The pieces from a place on, each with the number of its line."""
+    line, to_skip = 1, first_column - 1
+    for piece in pieces(file):
+        if line > first_line:
+            if to_skip:
+                break
+            yield line, piece
+        elif line == first_line:
+            yield line, piece[to_skip:]
+            to_skip = max(0, to_skip - len(piece))
+        line += piece.endswith(("\n", "\r"))
+    if line < first_line:
+        raise ToolError(f"{file.name} ends before line {first_line}.")
+    if to_skip:
+        raise ToolError(f"Line {first_line} of {file.name} ends before column {first_column}.")
 
 
 class Reading:
     def __init__(self, folders: Folders) -> None:
         self._folders = folders
 
-    def read_file(self, path: str, first_line: int = 1, line_count: int | None = None) -> str:
+    def read_file(
+        self, path: str, first_line: int = 1, line_count: int | None = None, first_column: int = 1
+    ) -> str:
         """Read the contents of a text file: all of it, or a range of its lines."""
-        return self._read(path, int(first_line), line_count and int(line_count), MAX_READ_CHARACTERS)
+        return self._read(path, MAX_READ_CHARACTERS, int(first_line), line_count, int(first_column))
 
     def read_multiple_files(self, paths: list[str]) -> str:
         """Read several text files at once, to compare them. One that fails does not stop the rest."""
@@ -58,10 +75,10 @@ class Reading:
         room = MAX_READ_CHARACTERS
         for path in paths:
             try:
-                text = self._read(path, 1, None, room)
-                room -= len(text)
+                text = self._read(path, room)
+                room = max(0, room - len(text))
             except (WirebookError, OSError) as error:
-                text = f"(not read: {error})"
+                text = f"(not read: {printable(str(error))})"
             sections.append(f"==> {path} <==\n{text}")
         return "\n\n".join(sections)
 
@@ -80,34 +97,42 @@ class Reading:
         status = real.stat()
         return {
             "path": printable(real),
-            "type": "directory" if real.is_dir() else "file",
+            "type": "directory" if real.is_dir() else "file" if real.is_file() else "special",
             "size": status.st_size,
             "modified": datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="seconds"),
-            "permissions": f"{status.st_mode & 0o777:03o}",
+            "permissions": f"{stat.S_IMODE(status.st_mode):03o}",
         }
 
-    def _read(self, path: str, first_line: int, line_count: int | None, room: int) -> str:
+    def _read(
+        self, path: str, room: int, first_line: int = 1, line_count: int | None = None, first_column: int = 1
+    ) -> str:
         real = self._folders.resolve(path)
         require_file(real)
-        lines: list[str] = []
+        kept: list[str] = []
         try:
             with real.open(encoding="utf-8-sig", newline="") as file:
-                if not skip_lines(file, first_line - 1):
-                    raise ToolError(f"{real} ends before line {first_line}.")
-                while len(lines) != line_count and (line := file.readline(room + 1)):
-                    room -= len(line)
-                    if room < 0:
+                for line, piece in pieces_from(file, first_line, first_column):
+                    if line - first_line == line_count:
+                        break
+                    if len(piece) <= room:
+                        kept.append(piece)
+                        room -= len(piece)
+                    elif line == first_line:  # no range of lines would fit, so it is cut
+                        kept.append(piece[:room])
+                        place = f"first_line={line} and first_column={first_column + sum(map(len, kept))}"
+                        kept.append(f"\n\n[The line goes on. Call read_file with {place}.]")
+                        break
+                    else:
                         raise ToolError(
                             f"That is more than {MAX_READ_CHARACTERS} characters. Read {real} in parts, "
-                            f"with first_line and line_count: {len(lines)} lines fit."
+                            f"with first_line and line_count: {line - first_line} lines fit."
                         )
-                    lines.append(line)
         except UnicodeDecodeError:
             raise not_text(real) from None
-        return require_text(real, "".join(lines))
+        return require_text(real, "".join(kept))
 
 
 def printable(name: str | Path) -> str:
     """A name as one line of valid text. On Linux it can hold newlines, and bytes that are not text."""
     text = str(name)
-    return text if text.isprintable() else repr(text)
+    return repr(text) if UNPRINTABLE.search(text) else text

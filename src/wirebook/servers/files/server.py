@@ -9,11 +9,13 @@ from typing import Any
 from mcp.server import Server
 from mcp_types import ToolAnnotations
 
+from wirebook.errors import WirebookError
 from wirebook.hosting.folders import Folders
 from wirebook.hosting.tools import ADDITIVE, DESTRUCTIVE, READ_ONLY, Toolbox, ToolError
 from wirebook.servers.files.finding import Finding
 from wirebook.servers.files.reading import Reading
 from wirebook.servers.files.writing import Writing
+from wirebook.wire.text import printable
 
 INSTRUCTIONS = "Works on files inside the allowed folders. A relative path starts at the first of them."
 MAX_PATH_LENGTH = 4096
@@ -39,10 +41,14 @@ def flag(description: str) -> dict[str, Any]:
 
 FILE = {"path": place("The file's path.")}
 FOLDER = {"path": place("The folder's path. Default: the first allowed folder.")}
-LINES = {"first_line": number("The line to start at, from 1."), "line_count": number("How many lines.")}
+LINES = {
+    "first_line": number("The line to start at, from 1."),
+    "line_count": number("How many lines."),
+    "first_column": number("The character to start at, in a very long line."),
+}
 FILES = {"paths": {"type": "array", "items": place("A path."), "minItems": 1, "maxItems": MAX_FILES_AT_ONCE}}
 DEPTH = {"depth": number("Levels to show. Default 3.", maximum=MAX_DEPTH)}
-GLOB = {"pattern": place("A glob such as *.py or src/*/test_*, or part of a name.")}
+GLOB = {"pattern": place("A glob such as *.py or src/**/*.{ts,tsx}, or part of a name.")}
 SEARCH = {
     "text": text("The text to find, taken literally.", minLength=1),
     "case_sensitive": flag("Default false."),
@@ -91,10 +97,11 @@ def in_turn(function: Callable[..., Any], turn: threading.Lock) -> Callable[...,
         try:
             with turn:
                 return function(**arguments)
-        except OSError as error:
-            raise ToolError(
-                f"{error.strerror}: {error.filename}" if error.filename else str(error)
-            ) from error
+        except (OSError, WirebookError) as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.strerror}: {error.filename}"
+            raise ToolError(printable(message)) from error  # a name may hold bytes that are not text
 
     return run
 

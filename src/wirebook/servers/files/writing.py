@@ -1,14 +1,15 @@
-"""The tools that change files. A file is replaced whole or not at all, and a move overwrites nothing."""
+"""The tools that change files. A change is whole or absent, and keeps the form in which a file is saved."""
 
 import errno
 import os
-import shutil
 from pathlib import Path
 
 from wirebook.hosting.folders import Folders
 from wirebook.hosting.replacing import replace_file
 from wirebook.hosting.tools import ToolError
-from wirebook.servers.files.reading import MAX_FILE_BYTES, not_text, require_file, require_text
+from wirebook.servers.files.disk import append, folder_made, move, require_one_name
+from wirebook.servers.files.reading import MAX_FILE_BYTES, require_file
+from wirebook.servers.files.text import BOM, form_to_keep, newline_of, not_text, require_text, with_newline
 
 
 class Writing:
@@ -18,14 +19,25 @@ class Writing:
     def write_file(self, path: str, content: str) -> str:
         """Create a text file, or overwrite one with new content. Missing folders are created."""
         real = self._writable(path)
-        data = content.encode()
+        try:
+            form = form_to_keep(real, content)
+        except ToolError as error:
+            raise ToolError(f"{error} To replace it with UTF-8 text, delete it first.") from None
+        if "\r" not in content:  # with one, the caller has chosen the line endings
+            content = with_newline(content, form.newline)
+        data = (content if content.startswith(BOM) else form.bom + content).encode()
         replace_contents(real, data)
         return f"Wrote {len(data)} bytes to {path}."
 
     def append_file(self, path: str, content: str) -> str:
         """Add text to the end of a file, such as a log, keeping what is there. Creates it if missing."""
-        with self._writable(path).open("ab") as file:
-            return f"Appended {file.write(content.encode())} bytes to {path}."
+        real = self._writable(path)
+        data = with_newline(content, form_to_keep(real, content).newline).encode()
+        if real.exists():
+            append(real, data)
+        else:
+            replace_contents(real, data)
+        return f"Appended {len(data)} bytes to {path}."
 
     def edit_file(self, path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
         """Change part of a text file, by replacing an exact piece of its text. The rest stays as it is."""
@@ -35,16 +47,17 @@ class Writing:
             text = require_text(real, real.read_bytes().decode())
         except UnicodeDecodeError:
             raise not_text(real) from None
-        if "\r\n" in text and text.count("\r\n") == text.count("\n"):
-            # A model writes \n whatever the file uses.
-            old_text, new_text = with_crlf(old_text), with_crlf(new_text)
+        newline = newline_of(text)
+        if newline != "\n" and with_newline(old_text, newline) in text:
+            old_text, new_text = with_newline(old_text, newline), with_newline(new_text, newline)
         found = text.count(old_text)
         if found == 0:
             raise ToolError(f"old_text is not in {path}. Read the file, and copy the text exactly.")
-        if found > 1 and not replace_all:
-            raise ToolError(
-                f"old_text is in {path} {found} times. Include more around it, or set replace_all."
-            )
+        if text.find(old_text, text.find(old_text) + 1) >= 0 and not replace_all:
+            times = f"{found} times" if found > 1 else "more than once"  # `count` misses those that overlap
+            raise ToolError(f"old_text is in {path} {times}. Include more around it, or set replace_all.")
+        if old_text == new_text:
+            return f"{path} is unchanged: with the file's own line endings, new_text is old_text."
         if len(text) + found * (len(new_text) - len(old_text)) > MAX_FILE_BYTES:
             raise ToolError(f"The edit would make {path} larger than {MAX_FILE_BYTES} bytes.")
         replace_contents(real, text.replace(old_text, new_text).encode())
@@ -52,8 +65,8 @@ class Writing:
 
     def create_directory(self, path: str) -> str:
         """Make a new folder, and any missing folders above it. It is no error if it exists."""
-        self._folders.resolve(path).mkdir(parents=True, exist_ok=True)
-        return f"The folder {path} exists."
+        with folder_made(self._folders.resolve(path)):
+            return f"The folder {path} exists."
 
     def move_file(self, source: str, destination: str) -> str:
         """Move or rename a file or folder. Refuses to overwrite anything."""
@@ -63,8 +76,10 @@ class Writing:
             raise ToolError(f"{destination} already exists. Give the full new path, or delete it first.")
         if new.is_relative_to(old):
             raise ToolError(f"{source} cannot be moved into itself.")
-        new.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(old, new)
+        if not old.is_dir():
+            require_file_name(destination)
+        with folder_made(new.parent):
+            move(old, new)
         return f"Moved {source} to {destination}."
 
     def delete_file(self, path: str) -> str:
@@ -78,15 +93,15 @@ class Writing:
 
     def _writable(self, path: str) -> Path:
         real = self._folders.resolve(path)
+        require_file_name(path)
         if real.exists():
             require_file(real)
-        real.parent.mkdir(parents=True, exist_ok=True)
         return real
 
     def _entry(self, path: str) -> Path:
         """Like `resolve`, except that a link means the link itself, and not what it points to."""
-        given = Path(path)
-        if os.path.islink(self._folders.roots[0] / os.path.expanduser(given)):  # noqa: PTH111, PTH114
+        given = self._folders.absolute(path)
+        if os.path.islink(given):  # noqa: PTH114
             return self._folders.resolve(given.parent) / given.name
         return self._folders.resolve(path)
 
@@ -99,11 +114,15 @@ class Writing:
         return entry
 
 
-def with_crlf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\n", "\r\n")
+def require_file_name(path: str) -> None:
+    if path.endswith(("/", os.sep)):
+        raise ToolError(f"{path} ends with a slash, as a folder does. Give the file's own name too.")
 
 
 def replace_contents(real: Path, data: bytes) -> None:
-    if real.exists() and not os.access(real, os.W_OK):  # a rename would not notice
-        raise PermissionError(errno.EACCES, "The file is read-only", str(real))
-    replace_file(real, data)
+    if real.exists():
+        require_one_name(real)
+        if not os.access(real, os.W_OK):  # a rename would not notice
+            raise PermissionError(errno.EACCES, "The file is read-only", str(real))
+    with folder_made(real.parent):
+        replace_file(real, data)

@@ -1,0 +1,109 @@
+"""Whether a name fits a glob, and which lines of a file hold a text."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from wcmatch import glob
+
+from wirebook.hosting.tools import ToolError
+from wirebook.servers.files.text import CHUNK
+from wirebook.servers.files.walking import Walk
+from wirebook.wire.text import printable
+
+GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+MAX_EXCERPT = 200  # characters of a matching line: a minified file is all one line
+UNDECODED = re.compile("[\udc80-\udcff]")  # what `surrogateescape` makes of a byte that is not UTF-8
+
+
+def fold_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()  # macOS may store é as e and an accent
+
+
+class NamePattern:
+    """A glob or a part of a name. With a slash in it, it is about the whole path below the top folder."""
+
+    def __init__(self, pattern: str, top: Path) -> None:
+        pattern = fold_name(pattern)
+        if pattern.startswith(here := fold_name(top.as_posix()).rstrip("/") + "/"):
+            pattern = "./" + pattern.removeprefix(here)
+        if ".." in pattern.split("/") or pattern.startswith("/"):
+            raise ToolError(f"A pattern starts at {top} and stays below it. Give another folder as path.")
+        self._literal = pattern
+        self._whole_path = "/" in pattern.rstrip("/")
+        self._slash = "/" if pattern.endswith("/") else ""
+        relative = pattern.removeprefix("./")
+        plain_brackets = relative.replace("[", r"\[")  # web frameworks name files like [id].tsx
+        try:
+            self._glob = glob.compile([relative, plain_brackets], flags=GLOB_FLAGS)
+        except Exception as error:  # the library's error for braces that stand for too much is not public
+            raise ToolError(f"That pattern cannot be used: {error}") from None
+
+    def fits(self, relative: Path, is_folder: bool) -> bool:
+        subject = fold_name(relative.as_posix() if self._whole_path else relative.name)
+        subject += self._slash if is_folder else ""
+        return self._literal in subject or self._glob.match(subject)
+
+
+class TextPattern:
+    """A literal text, which may run over several lines."""
+
+    def __init__(self, text: str, case_sensitive: bool) -> None:
+        self._fold: Callable[[str], str] = str if case_sensitive else str.casefold
+        text = re.sub("\r\n?", "\n", text)  # as Python reads a file
+        spellings = {self._fold(unicodedata.normalize(form, text)) for form in ("NFC", "NFD")}
+        spellings.add(self._fold(text))
+        self._pattern = re.compile("|".join(map(re.escape, sorted(spellings))))
+        self._overlap = max(map(len, spellings)) + MAX_EXCERPT
+
+    def lines_in(self, file: Path, walk: Walk) -> Iterator[tuple[int, str]]:
+        """The number and an excerpt of each line on which a match starts. A file of any size will do."""
+        window, first_line, reported = "", 1, 0
+        for chunk in _chunks(file, walk):
+            first_line += window[: -self._overlap].count("\n")
+            window = window[-self._overlap :] + chunk  # a match may lie across two chunks
+            for row, excerpt in self._rows_in(window):
+                if first_line + row > reported:
+                    reported = first_line + row
+                    yield reported, excerpt
+
+    def _rows_in(self, window: str) -> Iterator[tuple[int, str]]:
+        folded = self._fold(window)
+        match = self._pattern.search(folded)
+        lines = window.split("\n") if match else []
+        row = counted = 0
+        while match:
+            row += folded.count("\n", counted, match.start())
+            counted = match.start()
+            yield row, self._excerpt(lines[row], counted - folded.rfind("\n", 0, counted) - 1)
+            end = folded.find("\n", counted)
+            match = self._pattern.search(folded, end + 1) if end >= 0 else None
+
+    def _excerpt(self, line: str, folded_column: int) -> str:
+        # Folding makes some letters longer, such as ß, so the column is looked up in the line itself.
+        column = bisect_left(range(len(line)), folded_column, key=lambda end: len(self._fold(line[:end])))
+        start = max(0, min(column - MAX_EXCERPT // 2, len(line) - MAX_EXCERPT))
+        end = start + MAX_EXCERPT
+        shown = printable(UNDECODED.sub("\ufffd", line[start:end].strip()))
+        return ("…" if start else "") + shown + ("…" if end < len(line) else "")
+
+
+def _chunks(file: Path, walk: Walk) -> Iterator[str]:
+    """The file's text. The walk is told if any of it could not be read as text."""
+    try:
+        with file.open(encoding="utf-8-sig", errors="surrogateescape") as text:
+            first = True
+            while chunk := text.read(CHUNK):
+                walk.check_time()
+                has_nul, has_other_bytes = "\0" in chunk, not chunk.isascii() and UNDECODED.search(chunk)
+                if first and has_nul and has_other_bytes:
+                    walk.skip(file, "Skipped, as binary or UTF-16 and not UTF-8 text")
+                    return
+                if has_nul or has_other_bytes:
+                    walk.skip(file, "Searched, but partly not UTF-8 text, so a match may be missed")
+                first = False
+                yield chunk
+    except OSError as error:
+        walk.skip_unreadable(file, error)
