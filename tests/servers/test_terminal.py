@@ -104,7 +104,8 @@ def test_the_time_limit_ends_the_whole_group_and_keeps_the_output(client, folder
 
 
 def test_a_background_job_ends_with_its_command(client, folder):
-    assert run(client, LINGER.format("job")) == ("(no output; exit code 0)", False)
+    text, failed = run(client, LINGER.format("job"))
+    assert text.startswith("(no output; exit code 0)") and not failed
     eventually(lambda: has_ended(folder / "job"))
 
 

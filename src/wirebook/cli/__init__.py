@@ -6,6 +6,7 @@ one is imported, and it imports its work inside `run`, so that `--help` answers 
 
 import argparse
 import importlib
+import io
 import sys
 
 from wirebook import __version__
@@ -44,6 +45,9 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What the locale cannot show is spelled out, as Python does on stderr.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = (sys.argv[1:] if argv is None else argv) or ["--help"]
     args = build_parser(words[0]).parse_args(words)
     try:

@@ -37,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    query = " ".join(args.query).strip()
+    # Under an ASCII locale, Python leaves each byte of a typed "ë" undecoded, and no search takes those.
+    query = " ".join(args.query).strip().encode(errors="surrogateescape").decode(errors="replace")
     if args.limit is not None and args.limit < 1:
         raise WirebookError("--limit must be 1 or more.")
     if bool(query) == bool(args.queries) or (args.queries and not args.catalog):

@@ -5,6 +5,7 @@ tool is marked destructive, and the gateway asks a person before each call.
 """
 
 import argparse
+import re
 import subprocess
 import threading
 from pathlib import Path
@@ -27,6 +28,9 @@ FLOOD_BYTES = 64 * 2**20  # a command that writes this much is stopped
 POLL_SECONDS = 0.01
 PROGRESS_SECONDS = 5.0  # progress tells a client that the call is alive, so that its own timeout waits
 DRAIN_SECONDS = 1.0  # for the last output. A process that left the group may hold the pipe for ever
+CUT_AT_END = re.compile(rb"[\xc0-\xff][\x80-\xbf]{0,2}\Z")  # what may be the start of a UTF-8 character
+CUT_AT_START = re.compile(rb"\A[\x80-\xbf]{1,3}")  # and the rest of one
+JOBS_ENDED = "[Its background jobs were killed, finished or not. To let them finish, end it with `wait`.]"
 
 HINTS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
@@ -49,13 +53,14 @@ class Output:
                 self.size += len(piece)
 
     def text(self) -> str:
-        omitted = self.size - len(self._head) - len(self._tail)
-        gap = (
-            f"\n[{omitted:,} bytes left out. Redirect the output to a file to keep it all.]\n"
-            if omitted
-            else ""
-        )
-        return (self._head + gap.encode() + self._tail).decode(errors="replace")
+        head, tail = self._head, self._tail
+        if self.size > len(head) + len(tail):
+            head, tail = CUT_AT_END.sub(b"", head), CUT_AT_START.sub(b"", tail)
+            omitted = self.size - len(head) - len(tail)
+            head += (
+                f"\n[{omitted:,} bytes left out. Redirect the output to a file to keep it all.]\n".encode()
+            )
+        return (head + tail).decode(errors="replace")
 
 
 async def run_command(ctx: Context, command: str, folder: Path, limit: float) -> str:
@@ -78,14 +83,19 @@ async def run_command(ctx: Context, command: str, folder: Path, limit: float) ->
     try:
         stopped = await _watch(ctx, process, output, limit)
     finally:  # on cancellation too
-        guardian.end_group(process.pid, force=True)
+        left_running = guardian.end_group(process.pid, force=True)
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(process.wait)
             await anyio.to_thread.run_sync(output.reader.join, DRAIN_SECONDS)
         guardian.forget(process.pid)
+    note = f"\n{JOBS_ENDED}" if left_running and not stopped else ""
     if stopped or process.returncode:
-        raise ToolError(f"{stopped or f'Exit code {process.returncode}.'}\n{output.text()}".rstrip())
-    return output.text() or "(no output; exit code 0)"
+        raise ToolError(f"{stopped or _ending(process.returncode)}\n{output.text()}".rstrip() + note)
+    return (output.text() or "(no output; exit code 0)") + note
+
+
+def _ending(code: int) -> str:
+    return f"Exit code {code}." if code > 0 else f"Ended by signal {-code}."
 
 
 async def _watch(ctx: Context, process: subprocess.Popen[bytes], output: Output, limit: float) -> str | None:
