@@ -169,7 +169,7 @@ def use_web_app(command, root, env, stack, text):
             token = http.post("/api/tokens", json=account).json()["token"]
         if stack.frontend != "none":
             assert f"<title>{NAME}</title>" in http.get("/").text
-        for asset in root.glob("src/*/static/assets/*"):
+        for asset in root.glob("src/*/built/assets/*"):
             assert http.get(f"/assets/{asset.name}").content == asset.read_bytes()
         http.headers["Authorization"] = f"Bearer {token}"
         http.post("/api/notes", json={"text": text}).raise_for_status()

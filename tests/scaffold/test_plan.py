@@ -3,7 +3,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
 
 from tests.scaffold.projects import EVERY_FLAG, do, edit, snapshot, stacks
 from wirebook.errors import WirebookError
@@ -35,12 +36,27 @@ def test_a_fresh_project_plans_no_change(scaffolder, stack):
 @seeded
 @given(stacks, stacks)
 def test_updating_a_to_b_equals_creating_b(scaffolder, a, b):
+    # Unless B lacks a table of A's, whose migration then stays.
+    assume((a.database == "none" or b.database != "none") and (a.auth != "jwt" or b.auth == "jwt"))
     with tempfile.TemporaryDirectory() as folder:
         updated, created = Path(folder, "one/demo"), Path(folder, "two/demo")
         do(scaffolder, "create", updated, choices=a.model_dump())
         do(scaffolder, "stack_update", updated, choices=b.model_dump())
         do(scaffolder, "create", created, choices=b.model_dump())
         assert snapshot(updated) == snapshot(created)
+
+
+@seeded
+@given(st.lists(stacks, min_size=2, max_size=5))
+def test_no_run_of_updates_changes_or_removes_a_migration(scaffolder, run):
+    with tempfile.TemporaryDirectory() as folder:
+        root, written = Path(folder, "demo"), {}
+        for step, stack in enumerate(run):
+            do(scaffolder, "stack_update" if step else "create", root, choices=stack.model_dump())
+            now = {file.name: file.read_text() for file in root.glob("src/demo/migrations/versions/*.py")}
+            assert written.items() <= now.items()
+            assert not project_status(root)["updateAvailable"]
+            written = now
 
 
 @seeded

@@ -21,6 +21,7 @@ RULES = [
     "A reviewToken fits one plan, one project and one set of arguments. It is good once, for a day.",
     "Pass an acknowledge flag only after the user has agreed to the plan's warning.",
     "The user's edits are merged and never lost. A conflict blocks the plan until it is settled.",
+    "No plan deletes a migration or a table. Never downgrade a database to make a plan fit.",
 ]
 PRESETS = {
     "mcp-server": (

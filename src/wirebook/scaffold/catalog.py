@@ -76,6 +76,8 @@ class Part(Declared):
     settings: tuple[Setting, ...] = ()
     targets: tuple[Target, ...] = ()
     test_variables: dict[str, str] = {}  # what the project's tests need from the environment, and why
+    public: tuple[str, ...] = ()  # its requests that need no credentials, such as "GET /health"
+    lasting: bool = False  # it has a table, so once its migration is written it stays as long as the database
     on_addition: str = ""  # warnings for the plan that adds or removes the part
     on_removal: str = ""
 

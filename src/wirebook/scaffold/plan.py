@@ -1,21 +1,25 @@
 """A plan: what would have to be written for a project to have a stack. Making one writes nothing.
 
-Only the paths that a template has or had are read, so a large `.venv` beside them costs nothing.
+Only the paths that a template has or had are read, and the migrations that a new one must follow. So a
+large `.venv` beside them costs nothing.
 """
 
 import difflib
 import json
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from wirebook.errors import WirebookError
-from wirebook.scaffold import disk
+from wirebook.scaffold import disk, migrations
+from wirebook.scaffold.catalog import NONE
 from wirebook.scaffold.manifest import MANIFEST, MAX_RECORD_BYTES, Manifest
 from wirebook.scaffold.merge import Conflict, merge_file, plain
 from wirebook.scaffold.merge.endings import in_the_style_of, lines_of
+from wirebook.scaffold.naming import package_name
 from wirebook.scaffold.render import render
 from wirebook.scaffold.stack import Stack, unknown
 
@@ -23,6 +27,7 @@ MAX_REVIEW_BYTES = 128 * 1024  # some 30,000 tokens of diffs; the largest new pr
 
 ARCHITECTURE = "acknowledgeArchitectureChange"
 UNPROVEN = "acknowledgeUnprovenManifestV1"
+GUARD_CALL = re.compile(r"^[^#\n]*\bguard\(\s*app\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -76,14 +81,27 @@ class Plan:
 
 def make_plan(root: Path, manifest: Manifest, stack: Stack, keep: Collection[str] = ()) -> Plan:
     """Plan the step from `manifest` to `stack`. Conflicts in the files of `keep` go the user's way."""
-    plan = _compare(root, manifest, manifest.baselines(), stack, keep, disk.look)
+    rendered = _render_onto_history(root, manifest, stack)
+    plan = _compare(root, manifest, manifest.baselines(), stack, rendered, keep, disk.look)
     _add_cautions(plan, manifest)
+    if stack.auth != NONE and not plan.conflicts:
+        plan.warnings += _open_routes(plan, manifest)
     return plan
 
 
 def make_first_plan(root: Path, manifest: Manifest) -> Plan:
     """Plan a new project: the same comparison, with no baselines and nothing on disk."""
-    return _compare(root, manifest, {}, manifest.stack, (), lambda *where: disk.Found())
+    rendered = render(manifest.name, manifest.brief, manifest.stack)
+    return _compare(root, manifest, {}, manifest.stack, rendered, (), lambda *where: disk.Found())
+
+
+def _render_onto_history(root: Path, manifest: Manifest, stack: Stack) -> dict[str, str]:
+    history = manifest.history()
+    rendered = render(manifest.name, manifest.brief, stack, history)
+    new = [path for path in rendered if migrations.is_migration(path) and path not in history.written]
+    if not new or not history.written or (root / new[-1]).exists():
+        return rendered
+    return render(manifest.name, manifest.brief, stack, migrations.continued(history, root, new[-1]))
 
 
 def _compare(
@@ -91,11 +109,11 @@ def _compare(
     manifest: Manifest,
     baselines: dict[str, str],
     stack: Stack,
+    rendered: dict[str, str],
     keep: Collection[str],
     look: Callable[[Path, str, int], disk.Found],
 ) -> Plan:
     plan = Plan(root, stack)
-    rendered = render(manifest.name, manifest.brief, stack)
     paths = sorted({*baselines, *rendered})
     if strangers := sorted(set(keep) - set(paths)):
         raise WirebookError(unknown("file to keep", strangers[0], paths))
@@ -174,3 +192,25 @@ def _add_cautions(plan: Plan, manifest: Manifest) -> None:
     plan.warnings += [
         part.on_addition for part in new.parts() if part.on_addition and part not in old.parts()
     ]
+
+
+def _open_routes(plan: Plan, manifest: Manifest) -> Iterator[str]:
+    """What auth leaves open, judged by the files as they will be, since the user's version may stand."""
+    old, new = manifest.stack, plan.stack
+    app, auth = (f"src/{package_name(manifest.name)}/{name}.py" for name in ("app", "auth"))
+    before = {path: disk.look(plan.root, path).text or "" for path in (app, auth)}
+    after = before | {change.path: change.after or "" for change in plan.changes}
+    if not GUARD_CALL.search(after[app]):
+        yield (
+            f"Routes of your own stay open to anyone: {app} does not call the guard. "
+            "Where the app is made, import `guard` from auth.py and write `auth = guard(app, Auth(...))`."
+        )
+    elif not GUARD_CALL.search(before[app]) or set(new.public()) - set(old.public()):
+        yield (
+            f"Every route will need credentials, your own too, except: {', '.join(new.public())}. "
+            f"To open another, add it to PUBLIC in {auth}."
+        )
+    if after[auth] == before[auth] and (old.auth != new.auth or "def guard(" not in after[auth]):
+        yield f"{auth} stays as you have it, so auth:{new.auth} guards nothing until you merge it by hand."
+    if "wsgi_app" in after[app]:
+        yield f"An app that {app} mounts through `wsgi_app` stands in front of the guard, and stays open."

@@ -8,7 +8,8 @@ from typing import Any
 import jinja2
 import tomlkit
 
-from wirebook.scaffold.catalog import PARTS_FOLDER, Part
+from wirebook.scaffold.catalog import NONE, PARTS_FOLDER, Part, options
+from wirebook.scaffold.migrations import History
 from wirebook.scaffold.naming import markdown_text, package_name
 from wirebook.scaffold.stack import Stack
 
@@ -28,17 +29,31 @@ ENVIRONMENT.filters["sorted_lines"] = lambda text: "".join(sorted(text.splitline
 ENVIRONMENT.filters["toml"] = lambda text: tomlkit.string(text).as_string()
 
 
-def render(name: str, brief: str, stack: Stack) -> dict[str, str]:
+def render(name: str, brief: str, stack: Stack, history: History | None = None) -> dict[str, str]:
     """Every file of the project, by its path. A template that comes out blank makes no file."""
+    history = history or History()
     parts = stack.parts()
-    context = _context(name, brief, stack, parts)
+    if stack.database != NONE:
+        parts += [part for part in _lasting(name, history) if part not in parts]
+    context = _context(name, brief, stack, parts, history)
     files: dict[str, str] = {}
     for part in parts:
         for path, template in _templates(part.category, part.option).items():
             text = template.render(context)
             if text.strip():
                 files[_filled_in(path, context)] = text
-    return dict(sorted(files.items()))
+    return dict(sorted({**files, **history.written}.items()))
+
+
+def _lasting(name: str, history: History) -> list[Part]:
+    """The parts whose tables are there. Without its model, Alembic would offer to drop a table."""
+    names = {"name": name, "package": package_name(name)}
+    return [
+        part
+        for part in options("shared").values()
+        if part.lasting
+        and any(_filled_in(path, names) in history.written for path in _templates(part.category, part.option))
+    ]
 
 
 def _filled_in(path: str, context: dict[str, Any]) -> str:
@@ -46,7 +61,7 @@ def _filled_in(path: str, context: dict[str, Any]) -> str:
     return re.sub(r"__(package|name)__", lambda match: context[match[1]], path)
 
 
-def _context(name: str, brief: str, stack: Stack, parts: list[Part]) -> dict[str, Any]:
+def _context(name: str, brief: str, stack: Stack, parts: list[Part], history: History) -> dict[str, Any]:
     specs = [part.spec for part in parts]
     extras = [extra.dependencies for part in parts for extra in part.extras if extra.beside in specs]
     context = {
@@ -55,6 +70,8 @@ def _context(name: str, brief: str, stack: Stack, parts: list[Part]) -> dict[str
         "package": package_name(name),
         "brief": brief,
         "web": "shared:web" in specs,
+        "public": stack.public(),
+        "history": history,
         "dependencies": _by_name([part.dependencies for part in parts] + extras),
         "dev_dependencies": _by_name(part.dev_dependencies for part in parts),
         "settings": [setting for part in parts for setting in part.settings],

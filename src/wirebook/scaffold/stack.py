@@ -45,6 +45,10 @@ class Stack(BaseModel):
                 found.setdefault(member.spec, member)
         return list(found.values())
 
+    def public(self) -> list[str]:
+        """The requests that need no credentials, even with an auth part."""
+        return [request for part in self.parts() for request in part.public]
+
     def summary(self) -> str:
         others = [spec for spec in self.specs() if not spec.startswith("app:")]
         return f"{self.app} app with {', '.join(others)}" if others else f"{self.app} app"

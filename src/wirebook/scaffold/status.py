@@ -43,7 +43,7 @@ def _from_manifest(root: Path) -> dict[str, Any]:
         for path, file in found.items()
         if path not in deleted and plain(file.text or "") != baselines[path]
     ]
-    rendered = render(manifest.name, manifest.brief, manifest.stack)
+    rendered = render(manifest.name, manifest.brief, manifest.stack, manifest.history())
     return {
         "state": "ready" if manifest.proven else "unproven",
         **described(manifest.stack),

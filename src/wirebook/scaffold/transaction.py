@@ -8,7 +8,7 @@ to be, and the journal can tell which. A file that is neither was edited by some
 from pathlib import Path
 
 from wirebook.errors import WirebookError
-from wirebook.scaffold import disk, journal
+from wirebook.scaffold import disk, journal, migrations
 from wirebook.scaffold.journal import Entry, Journal, Step
 from wirebook.scaffold.manifest import MAX_RECORD_BYTES
 from wirebook.scaffold.plan import Plan
@@ -38,7 +38,25 @@ def recover(entry: Entry) -> list[str]:
             f"Recovering {entry.id} would lose a later edit to {', '.join(edited)}. Nothing was written. "
             "Recover any later transaction first; or save your edit elsewhere, undo it, and try again."
         )
+    if entry.state == "applied" and (needed := _needed_migrations(entry)):
+        raise WirebookError(
+            f"Recovering {entry.id} would delete {needed[0]}, which may have run, and a database that has "
+            "run it could not be opened again. Nothing was written. "
+            "Use bfs_plan_part_removal, which keeps the migration."
+        )
     return _undo(entry)
+
+
+def _needed_migrations(entry: Entry) -> list[str]:
+    """Those that an undo would tear out of a history which goes on without them."""
+    added = [step.path for step in entry.read().steps if step.before is None]
+    return [
+        path
+        for path in added
+        if migrations.is_migration(path)
+        and (entry.root / path).exists()
+        and set(migrations.beside(entry.root, path)) - set(added)
+    ]
 
 
 def edited_since(entry: Entry) -> list[str]:

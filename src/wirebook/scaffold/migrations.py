@@ -1,0 +1,68 @@
+"""A project's Alembic migrations are history, and not templates.
+
+Any of them may have run on a database that we cannot see, and that database then names it as its
+version. So once a migration is written, no plan changes or removes it, and a new one goes after the latest.
+"""
+
+import ast
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from wirebook.errors import WirebookError
+from wirebook.scaffold import disk
+from wirebook.scaffold.merge import plain
+
+FIRST, SECOND = "0001", "0002"  # the ids that the templates' migrations have in a new project
+
+
+@dataclass(frozen=True)
+class History:
+    written: dict[str, str] = field(default_factory=dict)  # the scaffolder's own migrations, by path
+    head: str = FIRST
+    next_id: str = SECOND
+
+
+def is_migration(path: str) -> bool:
+    return PurePosixPath(path).match("migrations/versions/*.py")
+
+
+def beside(root: Path, path: str) -> list[str]:
+    """The migrations on disk in the folder of this one."""
+    files = sorted((root / path).parent.glob("*.py"))
+    return [file.relative_to(root).as_posix() for file in files if not file.name.startswith((".", "__"))]
+
+
+def continued(history: History, root: Path, path: str) -> History:
+    """The history as the files on disk have it, for a new migration at `path` to follow."""
+    revisions, followed = set(), set()
+    for other in beside(root, path):
+        revision, parents = _links(root, other)
+        revisions.add(revision)
+        followed |= parents
+    heads = sorted(revisions - followed) or [FIRST]
+    if len(heads) > 1:
+        raise WirebookError(
+            f"The migrations have several heads ({', '.join(heads)}), so a new one has no place. "
+            "Run `alembic merge heads`, and plan again."
+        )
+    next_id = SECOND if heads == [FIRST] else PurePosixPath(path).stem  # the user may have a "0002" too
+    return History(history.written, heads[0], next_id)
+
+
+def _links(root: Path, path: str) -> tuple[str, set[str]]:
+    """A migration's id, and the ids that it follows. It is the user's code, so it is read and never run."""
+    try:
+        values = {}
+        for statement in ast.parse(plain(disk.look(root, path).text or "")).body:
+            match statement:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                    ast.Name(name), _, ast.expr() as value
+                ):
+                    values[name] = value
+        revision, parents = (ast.literal_eval(values[name]) for name in ("revision", "down_revision"))
+        return str(revision), {parents} if isinstance(parents, str) else set(parents or ())
+    except (SyntaxError, ValueError, KeyError, TypeError):
+        raise WirebookError(
+            f"Cannot tell where {path} stands among the migrations. "
+            "Save it as UTF-8, with `revision` and `down_revision` as plain values, and plan again."
+        ) from None
