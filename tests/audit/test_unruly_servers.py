@@ -113,7 +113,7 @@ def test_a_server_that_never_answers_cannot_be_audited(mode, message):
 
 @pytest.mark.parametrize("mode", ["legacy-silent", "legacy-dies"])
 def test_a_legacy_server_may_do_anything_with_discover(mode):
-    report = assert_conforms(unruly(mode), strict=True)
+    report = assert_conforms(unruly(mode), strict=True, timeout=2)
     assert report.versions == {"legacy": "2025-11-25"}
     assert report["discover"].reason == "the server does not speak the modern era"
 
@@ -123,7 +123,7 @@ def test_a_server_that_cannot_run_twice_at_once_is_audited_in_turns():
         port = free.getsockname()[1]
     report = assert_conforms(unruly("exclusive", port), strict=True)
     assert list(report.versions) == ["modern", "legacy"]
-    assert report["order-across-processes"].status == "not tested"
+    assert report["order-across-processes"].status == "passed"
 
 
 def test_a_flaw_at_the_bottom_of_a_very_deep_schema_is_never_a_pass():

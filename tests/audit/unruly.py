@@ -123,7 +123,7 @@ def answer(method, params):
     session = session or method == "initialize"
     if session:
         return serve(method, params)
-    meta = params.get("_meta", {})
+    meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
     if MODE == "lax-prompts" and method == "prompts/list":
         meta = {KEY + "protocolVersion": "2026-07-28", KEY + "clientCapabilities": {}}
     if KEY + "protocolVersion" not in meta or KEY + "clientCapabilities" not in meta:
@@ -158,9 +158,10 @@ def misbehave(method):
     if MODE == "endless-line" and not opening:
         while True:
             sys.stdout.write("x" * 2**20)
-    if MODE == "legacy-dies" and method == "server/discover":
+    too_early = not session and method != "initialize"
+    if MODE == "legacy-dies" and too_early:
         os._exit(1)
-    legacy_only = MODE == "legacy-silent" and not session and method != "initialize"
+    legacy_only = MODE == "legacy-silent" and too_early
     return MODE == "mute" or (MODE == "hangs" and not opening) or legacy_only
 
 
@@ -171,6 +172,8 @@ def reply_to(line):
         return {"id": None, "error": {"code": -32700, "message": "Parse error"}}
     if not isinstance(request, dict) or not isinstance(request.get("method"), str):
         return {"id": None, "error": {"code": -32600, "message": "Invalid request"}}
+    if type(request.get("id", 0)) not in (str, int):
+        return {"id": None, "error": {"code": -32600, "message": "Invalid id"}}
     if "id" not in request or misbehave(request["method"]):
         return None
     try:

@@ -55,7 +55,8 @@ def audit(
         raise CannotAudit("the timeout must be above 0 and at most 3600 seconds")
     words = server if isinstance(server, str) else [os.fspath(word) for word in server]
     target = Target(words, headers or {}, calls, foreign_token, env, cwd, timeout)
-    return run(target, choose(only, skip), [era] if era else BOTH_ERAS)
+    wanted = [*only, *(["audience-checked"] if foreign_token else [])]
+    return run(target, choose(only, skip), [era] if era else BOTH_ERAS, wanted)
 
 
 def assert_conforms(server: Server, *, strict: bool = False, **options: Any) -> Report:

@@ -3,17 +3,19 @@
 from typing import Any
 
 from wirebook.audit.target import Target
-from wirebook.audit.values import dig, quote
+from wirebook.audit.values import dig, objects, quote
 from wirebook.wire.client import BaseClient
 from wirebook.wire.errors import Flood, NoAnswer
 from wirebook.wire.exchange import Exchange
 from wirebook.wire.link import Headers
+from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.stdio import StdioLink
 from wirebook.wire.transcript import Frame, Json, Transcript
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_CONNECTION_BYTES = 128 * 2**20
 MAX_UNASKED_MESSAGES = 10_000  # an audit asks for a few dozen notifications at most
+DENIED = (401, 403, 429)  # statuses that are about the caller, not about the request
 STRAYS_SEARCHED = 10  # more than we ever have in flight
 DOUBT_SECONDS = 1.0  # how long the right id may take to follow a response that has a wrong one
 
@@ -61,6 +63,26 @@ class Asked(Exchange):
     @property
     def complete(self) -> bool:
         return self.ok and self.find("result", "resultType") not in ("input_required", "task")
+
+    @property
+    def lost(self) -> bool:
+        """Whether the server, or something before it, went down or fell silent instead of replying."""
+        return self.failure is not None or (self.answer is None and (self.status or 0) >= 500)
+
+    @property
+    def crashed(self) -> bool:
+        """Whether the server failed, which is not the same as refusing."""
+        return self.lost or self.code == INTERNAL_ERROR or (self.status or 0) >= 500
+
+    @property
+    def explained(self) -> str:
+        """The outcome with the server's own words, worded to follow the name of the request."""
+        if self.failure:
+            return f"got no answer: {self.failure}"
+        said = self.find("error", "message")
+        if self.find("result", "isError") is True:
+            said = next((block.get("text") for block in objects(self.find("result", "content"))), None)
+        return f"got {self.outcome}, {quote(said)}" if said else f"got {self.outcome}"
 
     @property
     def outcome(self) -> str:

@@ -88,6 +88,7 @@ def as_text(report: Report, *, verbose: bool = False, colour: bool = False) -> s
         ]
         others = sum(len(ids) for _, ids in groups[4:])
         lines += [f"  {others:>3}  for other reasons", ""] if others else [""]
+    lines += [f"Called: {call}" for call in report.calls]
     lines += [f"{_paint('Unfinished:', 'MUST', colour)} {gap}" for gap in report.gaps]
     style = "MUST" if report.broken or report.gaps else "SHOULD" if report.warnings else "good"
     return "\n".join([*lines, _paint(report.tally, style, colour)])
@@ -127,6 +128,7 @@ def as_json(report: Report, *, strict: bool = False) -> str:
         "broken": report.broken,
         "warnings": report.warnings,
         "unfinished": report.gaps,
+        "calls": [asdict(call) for call in report.calls],
         "passed": len(report.having("passed")),
         "notTested": len(report.having("not tested")),
         "seconds": round(report.seconds, 2),
@@ -151,13 +153,19 @@ def as_junit(report: Report, *, strict: bool = False) -> str:
                 case, tag, message=f"{level} not met: {outcome.findings[0].detail}"
             )
             problem.text = "\n".join(explain(outcome))
-        elif not outcome.eras:
+        elif outcome.status == "not tested":
             ElementTree.SubElement(case, "skipped", message=f"not tested: {outcome.reason}")
+    for call in report.calls:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="mcp.call", name=f"{call.tool} ({call.era})"
+        )
+        if not call.worked:
+            ElementTree.SubElement(case, "skipped", message=call.detail)
     return _junit_document(suite, report.gaps)
 
 
 def error_as_junit(message: str) -> str:
-    """For an audit that could not begin, so that CI never shows the file of an earlier run."""
+    """For an audit that gave no report, so that CI never shows the file of an earlier run."""
     return _junit_document(ElementTree.Element("testsuite", name="wirebook audit"), (message,))
 
 

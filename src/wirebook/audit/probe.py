@@ -1,7 +1,7 @@
 """The auditor's side of a conversation in one era. Checks ask through it and read its record.
 
 It keeps an audit bounded: a server that dies is started again a few times, one that hangs gets less
-patience each time, and after that the probe gives up and the remaining checks are not tested.
+patience each time, and after that the probe gives up and the audit is unfinished.
 """
 
 import itertools
@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from wirebook.audit.connection import Asked, Connection
+from wirebook.audit.connection import DENIED, Asked, Connection
 from wirebook.audit.listing import KINDS, Listing
-from wirebook.audit.rules import NotTested, need, some
+from wirebook.audit.report import NamedCall
+from wirebook.audit.rules import Unfinished, some
 from wirebook.audit.target import Target
 from wirebook.audit.values import dig, mapping
 from wirebook.wire import protocol
@@ -26,7 +27,7 @@ START_TIMEOUTS = 2  # a process's first answer may take this many times the usua
 AUDIT_TIMEOUTS = 12  # and a whole era this many
 LATER_SILENCE = 0.3  # once a server has hung, we wait only this share of the usual time
 MAX_ERRAND_BYTES = 256 * 1024  # a longer list is not fetched dozens of times just to get an answer
-DENIED = (401, 403, 429)  # statuses that are about the caller, not about the request
+STOPPED = "the audit stopped early"
 READ_ONLY = ("server/discover", "resources/read", "prompts/get", *KINDS)
 FORMS: Json = {"elicitation": {"form": {}}}
 
@@ -39,10 +40,12 @@ class Probe:
         self.opening: Asked | None = None  # `server/discover` or `initialize`
         self.haggle: Asked | None = None  # a legacy handshake that offered a version nobody has
         self.spoken = False
+        self.doubt: str | None = None  # why we cannot tell whether the server speaks this era
         self.other_era: Probe | None = None
         self.lists: dict[str, Listing] = {}  # what the survey found, by method
         self.twin_lists: dict[str, Listing] = {}
         self.calls: list[Asked] = []  # the first run of each tool that the user named
+        self.named: list[NamedCall] = []  # what became of every named call, answered or not
         self.progress_tokens = itertools.count(1)
         self.gave_up: str | None = None
         self.gaps: list[str] = []  # why the verdict is not whole
@@ -65,6 +68,8 @@ class Probe:
         return self._connect()
 
     def reconnect(self) -> None:
+        for asked in self.connection.exchanges:
+            asked.end()  # a stream that we close is no request that the server left unanswered
         self.connection.close()
         self.connection = self._connect()
 
@@ -89,12 +94,22 @@ class Probe:
 
     def ask(self, method: str, params: Json | None = None, *, on: Connection | None = None) -> Asked:
         asked = self.settle(self.begin(method, params, on=on), on=on)
-        need(asked.answer is not None, f"{method} got {asked.outcome}")
+        if asked.answer is None:
+            raise Unfinished(f"{method} got {asked.outcome}")
         return asked
 
     def bend(self, message: Json | bytes, headers: Headers | None = None, *, denial: bool = False) -> Asked:
         """Send what an honest client would not. With `denial`, a 401 or 403 is ours to judge."""
         return self.settle(self.ready().send(message, headers=headers), denial=denial)
+
+    def risk(self, message: Json | bytes) -> Asked:
+        """Like `bend`, for a check in which a silence or a crash is itself the finding."""
+        connection = self.ready()
+        asked = connection.settle(connection.send(message))
+        if asked.failure:
+            self.recover(asked.failure, provoked=True)
+            return asked
+        return self.settle(asked)
 
     def message(self, method: str | None = None, params: Json | None = None) -> Json:
         """A request to bend. With no method, a harmless one that this server is known to answer."""
@@ -112,41 +127,44 @@ class Probe:
     def fence(self) -> Asked:
         """A round trip. By its end the server has read whatever we sent before it."""
         asked = self.ask(self.harmless)
-        need(asked.ok, f"even a plain {self.harmless} got {asked.outcome}")
+        if not asked.ok:
+            raise Unfinished(f"even a plain {self.harmless} got {asked.outcome}")
         return asked
 
     def ready(self, connection: Connection | None = None) -> Connection:
         if time.monotonic() > self._deadline:
             self.give_up(f"the audit took over {AUDIT_TIMEOUTS * self.target.timeout:g} s; raise --timeout")
         if self.gave_up:
-            raise NotTested("the audit stopped early")
+            raise Unfinished(STOPPED)
         connection = connection or self.connection
         starting = not connection.exchanges
         connection.timeout = START_TIMEOUTS * self.target.timeout if starting else self._patience
         return connection
 
     def settle(self, asked: Asked, *, on: Connection | None = None, denial: bool = False) -> Asked:
-        """Wait for the answer. If the exchange fails, recover, and leave this check not tested."""
+        """Wait for the answer. If the exchange fails, recover, and leave this check unfinished."""
         (on or self.connection).settle(asked)
         if asked.failure:
             if on is None:
                 self.recover(asked.failure)
             else:  # a server owes us no second process: it may need a port or a lock to itself
                 asked.ordinary = False
-            raise NotTested(f"{asked.method or 'the request'} got no answer")
+            raise Unfinished(f"{asked.method or 'the request'} got no answer")
         if asked.status == 429:
             self.give_up("the server limits our rate (HTTP 429); raise its limit for the audit")
         if asked.status == 429 or (asked.status in DENIED and not denial):
-            raise NotTested(f"{asked.method} was denied with HTTP {asked.status}")
+            raise Unfinished(f"{asked.method or 'the request'} was denied with HTTP {asked.status}")
         return asked
 
-    def recover(self, failure: WireError) -> None:
-        self._mishaps += 1
+    def recover(self, failure: WireError, *, provoked: bool = False) -> None:
+        """A `provoked` failure is one check's finding, so it must not hinder the next."""
+        self._mishaps += not provoked
         if isinstance(failure, Flood | Unreachable) or self._mishaps >= MAX_MISHAPS:
             self.give_up(str(failure))
-        elif isinstance(failure, NoAnswer):
+            return
+        if isinstance(failure, NoAnswer):
             self._patience = LATER_SILENCE * self.target.timeout
-        elif isinstance(failure, ServerGone) and self.target.transport == "stdio":
+        if (provoked or isinstance(failure, ServerGone)) and self.target.transport == "stdio":
             self.reconnect()
             if self.era == "legacy" and not self.handshake(protocol.LEGACY_VERSION).ok:
                 self.give_up(str(failure))
@@ -184,12 +202,12 @@ class Probe:
 
     @property
     def dual_era(self) -> bool:
-        """Whether the server has legacy clients too. If that was not tried, we assume that it has."""
-        return self.other_era is None or self.other_era.spoken
+        """Whether the server has legacy clients too. If that is not known, we assume that it has."""
+        return self.other_era is None or self.other_era.spoken or self.other_era.doubt is not None
 
     @property
     def died_at_start(self) -> bool:
-        return self.opening is not None and isinstance(self.opening.failure, ServerGone)
+        return any(asked and isinstance(asked.failure, ServerGone) for asked in (self.haggle, self.opening))
 
     # The record
 

@@ -23,11 +23,24 @@ class Outcome:
     requirement: Requirement
     eras: tuple[Era, ...] = ()  # those in which it was tried
     findings: tuple[Finding, ...] = ()
-    reason: str = ""  # why it was not tested
+    reason: str = ""  # why it was not tested, or not in every era
 
     @property
     def status(self) -> Status:
-        return "failed" if self.findings else "passed" if self.eras else "not tested"
+        return "failed" if self.findings else "passed" if self.eras and not self.reason else "not tested"
+
+
+@dataclass(frozen=True)
+class NamedCall:
+    """What became of one call that the user named, in one era."""
+
+    tool: str
+    era: Era
+    worked: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.tool} ({self.era}) {self.detail}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +52,7 @@ class Report:
     outcomes: tuple[Outcome, ...]
     gaps: tuple[str, ...]  # why the audit is unfinished, if it is
     seconds: float
+    calls: tuple[NamedCall, ...] = ()
 
     def __getitem__(self, check: str) -> Outcome:
         return {outcome.requirement.id: outcome for outcome in self.outcomes}[check]
@@ -62,7 +76,8 @@ class Report:
     @property
     def tally(self) -> str:
         failed = f"{len(self.broken)} MUST broken, {len(self.warnings)} SHOULD unmet"
-        return f"{failed}, {len(self.having('passed'))} passed, {len(self.having('not tested'))} not tested"
+        others = f"{len(self.having('passed'))} passed, {len(self.having('not tested'))} not tested"
+        return f"{failed}, {others}{'; unfinished' if self.gaps else ''}"
 
     def exit_code(self, *, strict: bool = False) -> int:
         """1 if a rule is broken. Otherwise 2 if the audit is unfinished, since that is no pass."""

@@ -2,7 +2,8 @@
 
 A check is a generator that yields a `Fault` for each breach that it sees. Its name is the
 requirement's id, and its docstring holds our wording of the rule and then the fix. A check that finds
-nothing to judge raises `NotTested`: it never passes by default.
+nothing to judge raises `NotTested`: it never passes by default. One that the server keeps from trying
+raises `Unfinished`, and then the audit as a whole is no pass either.
 """
 
 import inspect
@@ -38,7 +39,11 @@ class Stage(IntEnum):
 
 
 class NotTested(Exception):
-    """The check could not be tried. The message says why."""
+    """There was nothing to try the check on. The message says why."""
+
+
+class Unfinished(NotTested):
+    """There was something to try, but a silence, a crash, a refusal or a limit stood in the way."""
 
 
 class Fault:

@@ -9,14 +9,16 @@ import itertools
 import time
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import wirebook.audit.checks  # noqa: F401 - fills the table
 from wirebook.audit.connection import Connection
 from wirebook.audit.evidence import finding, safe
+from wirebook.audit.gaps import era_in_doubt, failed_calls, unfinished_checks, untried
 from wirebook.audit.opening import open_legacy, open_modern, why_closed
-from wirebook.audit.probe import Probe
+from wirebook.audit.probe import STOPPED, Probe
 from wirebook.audit.report import Finding, Outcome, Report
-from wirebook.audit.rules import TABLE, Fault, NotTested, Requirement, Stage
+from wirebook.audit.rules import TABLE, Fault, NotTested, Requirement, Stage, Unfinished
 from wirebook.audit.survey import survey
 from wirebook.audit.target import CannotAudit, Target
 from wirebook.audit.values import dig, shorten
@@ -28,7 +30,7 @@ BOTH_ERAS: tuple[Era, ...] = ("modern", "legacy")
 FAULTS_KEPT = 50
 
 # For each id: a finding, None for a pass, or the reason why it was not tested.
-Verdicts = dict[str, Finding | str | None]
+Verdicts = dict[str, Finding | NotTested | None]
 Audited = tuple[list[Probe], dict[Era, Verdicts]]
 
 
@@ -41,7 +43,10 @@ def choose(only: Collection[str], skip: Collection[str]) -> list[Requirement]:
     return [each for name, each in TABLE.items() if (name in only or not only) and name not in skip]
 
 
-def run(target: Target, chosen: Sequence[Requirement], eras: Sequence[Era] = BOTH_ERAS) -> Report:
+def run(
+    target: Target, chosen: Sequence[Requirement], eras: Sequence[Era], wanted: Collection[str]
+) -> Report:
+    """`wanted` are the checks that the user asked for by name. Without them the audit is unfinished."""
     started = time.monotonic()
     try:
         probes, verdicts = _side_by_side(target, chosen, eras) or _one_at_a_time(target, chosen, eras)
@@ -50,14 +55,27 @@ def run(target: Target, chosen: Sequence[Requirement], eras: Sequence[Era] = BOT
     if not verdicts:
         raise CannotAudit(safe(target, why_closed(probes)))
     spoken = [probe for probe in probes if probe.spoken]
+    gaps = [gap for probe in probes for gap in probe.gaps]
+    gaps += [*failed_calls(spoken), *unfinished_checks(verdicts.values())]
+    for probe in probes:
+        if probe.doubt and spoken:
+            gaps.insert(0, era_in_doubt(probe))
+            unknown = Unfinished(f"the {probe.era} era could not be tried")
+            verdicts[probe.era] = {each.id: unknown for each in _applying(probe, chosen)}
+    outcomes = tuple(_outcome(each, target, verdicts, eras) for each in chosen)
     return Report(
         target=safe(target, target.label),
         transport=target.transport,
         server=safe(target, _name_of(spoken)),
         versions={probe.era: safe(target, probe.connection.version, 40) for probe in spoken},
-        outcomes=tuple(_outcome(each, target, verdicts, eras) for each in chosen),
-        gaps=tuple(dict.fromkeys(safe(target, gap) for probe in probes for gap in probe.gaps)),
+        outcomes=outcomes,
+        gaps=tuple(dict.fromkeys(safe(target, gap) for gap in gaps or untried(outcomes, wanted))),
         seconds=time.monotonic() - started,
+        calls=tuple(
+            replace(call, tool=safe(target, call.tool), detail=safe(target, call.detail))
+            for probe in spoken
+            for call in probe.named
+        ),
     )
 
 
@@ -125,31 +143,49 @@ def _at_the_door(probe: Probe, chosen: Sequence[Requirement]) -> dict[Era, Verdi
         else 'give one with --header "Authorization: Bearer …"'
     )
     probe.gaps.append(f"the server answers HTTP {status} and wants a valid token; {advice}")
+    locked_out = NotTested("the server did not let us in")
     outside = {each.id: _try(each, probe) for each in chosen if each.topic == "authorization"}
-    return {probe.era: {each.id: outside.get(each.id, "the server did not let us in") for each in chosen}}
+    return {probe.era: {each.id: outside.get(each.id, locked_out) for each in chosen}}
+
+
+def _applying(probe: Probe, chosen: Sequence[Requirement]) -> list[Requirement]:
+    return [
+        each
+        for each in chosen
+        if each.era in (None, probe.era) and each.transport in (None, probe.target.transport)
+    ]
 
 
 def _audit_era(probe: Probe, chosen: Sequence[Requirement]) -> Verdicts:
     survey(probe)
-    here = (
-        each
-        for each in chosen
-        if each.era in (None, probe.era) and each.transport in (None, probe.target.transport)
-    )
-    return {each.id: _try(each, probe) for each in sorted(here, key=lambda each: each.stage)}
+    in_order = sorted(_applying(probe, chosen), key=lambda each: each.stage)
+    return {each.id: _try(each, probe) for each in in_order}
 
 
-def _try(requirement: Requirement, probe: Probe) -> Finding | str | None:
+def _try(requirement: Requirement, probe: Probe) -> Finding | NotTested | None:
     faults: list[Fault] = []
     reason = None
+    earlier = set(probe.exchanges)
     try:
         for fault in itertools.islice(requirement.check(probe), FAULTS_KEPT):
             faults.append(fault)  # those found before a check breaks off still count
-    except (NotTested, WireError) as error:
-        reason = safe(probe.target, str(error))
+    except NotTested as error:
+        reason = error
+    except WireError as error:
+        reason = Unfinished(str(error))
     except RecursionError:
-        reason = "a message is nested too deeply to read"
-    return finding(probe.target, probe.era, faults) if faults else reason
+        reason = Unfinished("a message is nested too deeply to read")
+    if faults:
+        return finding(probe.target, probe.era, faults)
+    if isinstance(reason, Unfinished):
+        return reason
+    if probe.gave_up:  # the record that it judged is not whole
+        return Unfinished(STOPPED)
+    # A check that looks for the wrong answer must not take the lack of any for the right one.
+    for asked in probe.exchanges:
+        if asked not in earlier and asked.status and asked.lost:
+            return Unfinished(f"{asked.method or 'a request'} got {asked.outcome}")
+    return reason
 
 
 def _outcome(
@@ -160,11 +196,16 @@ def _outcome(
             requirement, reason=f"only for {'HTTP' if requirement.transport == 'http' else 'stdio'}"
         )
     seen = {era: found[requirement.id] for era, found in verdicts.items() if requirement.id in found}
-    tried = tuple(era for era, verdict in seen.items() if not isinstance(verdict, str))
+    tried = tuple(era for era, verdict in seen.items() if not isinstance(verdict, NotTested))
+    if findings := tuple(each for each in seen.values() if isinstance(each, Finding)):
+        return Outcome(requirement, tried, findings)
+    if unfinished := [each for each in seen.values() if isinstance(each, Unfinished)]:
+        return Outcome(requirement, tried, reason=safe(target, str(unfinished[0])))
     if tried:
-        return Outcome(requirement, tried, tuple(each for each in seen.values() if isinstance(each, Finding)))
+        return Outcome(requirement, tried)
     absent = "the server does not speak" if requirement.era in eras else "the audit left out"
-    return Outcome(requirement, reason=str(next(iter(seen.values()), f"{absent} the {requirement.era} era")))
+    reason = next(iter(seen.values()), f"{absent} the {requirement.era} era")
+    return Outcome(requirement, reason=safe(target, str(reason)))
 
 
 def _name_of(probes: list[Probe]) -> str:

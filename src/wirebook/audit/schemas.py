@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from wirebook.audit.rules import NotTested, need
+from wirebook.audit.rules import Unfinished
 from wirebook.audit.shapes import describe
 from wirebook.audit.values import array, mapping
 from wirebook.wire.transcript import Json
@@ -55,13 +55,14 @@ def dialect_of(schema: Json, default: str = DEFAULT_DIALECT) -> str | None:
 
 def flaw_in(schema: Json, dialect: str, name: str) -> str | None:
     """Why the schema is not valid in this dialect, if it is not."""
-    need(_depth(schema) <= MAX_DEPTH, f"{name} is nested over {MAX_DEPTH} levels deep")
+    if _depth(schema) > MAX_DEPTH:
+        raise Unfinished(f"{name} is nested over {MAX_DEPTH} levels deep")
     try:
         jsonschema_rs.meta.validate({**schema, "$schema": dialect})
     except jsonschema_rs.ValidationError as error:
         return describe(error, name)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise NotTested(f"{name} cannot be validated: {error}") from None
+        raise Unfinished(f"{name} cannot be validated: {error}") from None
     return None
 
 
@@ -121,7 +122,7 @@ def violation(schema: Json, value: Any, seconds: float) -> str | None:
             [sys.executable, "-P", "-c", _VALIDATE], input=job, capture_output=True, timeout=seconds
         )
     except subprocess.TimeoutExpired:
-        raise NotTested(f"applying the tool's schema took over {seconds:g} s") from None
+        raise Unfinished(f"applying the tool's schema took over {seconds:g} s") from None
     if done.returncode != 0:
-        raise NotTested("the tool's schema cannot be applied")
+        raise Unfinished("the tool's schema cannot be applied")
     return str(json.loads(done.stdout)) if done.stdout else None

@@ -3,14 +3,15 @@
 import contextlib
 from collections.abc import Iterator
 
-from wirebook.audit.connection import Asked
+from wirebook.audit.connection import DENIED, Asked
 from wirebook.audit.listing import KINDS, Listing, read_list
 from wirebook.audit.names import NO_SUCH_METHOD, NO_SUCH_NAME, SKILLS, TASKS
 from wirebook.audit.probe import FORMS, Probe
-from wirebook.audit.rules import NotTested
+from wirebook.audit.report import NamedCall
+from wirebook.audit.rules import Unfinished
 from wirebook.audit.target import Call
 from wirebook.audit.values import is_number, objects, quote
-from wirebook.wire.protocol import CLIENT_CAPABILITIES
+from wirebook.wire.protocol import CLIENT_CAPABILITIES, METHOD_NOT_FOUND
 from wirebook.wire.transcript import Json
 
 SAMPLE = 20  # resources read and prompts fetched, spread over the list
@@ -22,14 +23,21 @@ EVERY_LIST_CHANGE = {"toolsListChanged": True, "promptsListChanged": True, "reso
 def survey(probe: Probe) -> None:
     for method in KINDS:
         if method != "skills/list" or (probe.era == "modern" and probe.claims("extensions", SKILLS)):
-            with contextlib.suppress(NotTested):
-                probe.lists[method] = listing = read_list(probe, method)
-                is_finding = listing.circles and probe.era == "modern"  # see `paging-ends`
-                if listing.pages[-1].complete and not (listing.whole or is_finding):
-                    probe.gaps.append(f"{method} had still not ended after {len(listing.pages):,} pages")
+            with _carrying_on(probe):
+                _list(probe, method)
     for step in (_ask_for_nothing, _read_resources, _get_prompts, _complete, _listen, _call_tools):
-        with contextlib.suppress(NotTested):  # a request that got no answer is in the record
+        with _carrying_on(probe):
             step(probe)
+
+
+@contextlib.contextmanager
+def _carrying_on(probe: Probe) -> Iterator[None]:
+    """A step that the server cuts short leaves a gap, and the next step still runs."""
+    try:
+        yield
+    except Unfinished as error:
+        if not probe.gave_up:
+            probe.gaps.append(str(error))
 
 
 def entries(probe: Probe, method: str) -> list[tuple[str, Json, Asked]]:
@@ -68,7 +76,27 @@ def listen(probe: Probe, wanted: Json) -> Asked:
     asked.wait_until(began, asked.timeout / 3)
     connection.answered_within(asked, 0)
     probe.fence()
+    promised = any(probe.claims(kind.removesuffix("ListChanged"), "listChanged") for kind in wanted)
+    if asked.status in DENIED or (asked.crashed and promised):
+        raise Unfinished(f"subscriptions/listen {asked.explained}")
     return asked
+
+
+def _list(probe: Probe, method: str) -> None:
+    probe.lists[method] = listing = read_list(probe, method)
+    last = listing.pages[-1]
+    if listing.whole or (listing.circles and probe.era == "modern"):  # see `paging-ends`
+        return
+    if last.complete:
+        raise Unfinished(f"{method} had still not ended after {len(listing.pages):,} pages")
+    if listing.served or (probe.claims(*KINDS[method].capability) and last.code != METHOD_NOT_FOUND):
+        raise Unfinished(f"{method} {last.explained}")
+
+
+def _require_one_result(tried: list[Asked]) -> None:
+    """With errors alone, there is nothing for the rules about results to be tried on."""
+    if tried and not any(asked.ok for asked in tried):
+        raise Unfinished(f"no {tried[0].method} worked; the first {tried[0].explained}")
 
 
 def _ask_for_nothing(probe: Probe) -> None:
@@ -79,7 +107,11 @@ def _read_resources(probe: Probe) -> None:
     budget = MAX_READ_BYTES
     for uri, resource, _ in sample(probe, "resources/list"):
         if budget > 0 and not (is_number(resource.get("size")) and resource["size"] > budget):
-            budget -= len(probe.ask("resources/read", {"uri": uri}).body)
+            with _carrying_on(probe):
+                budget -= len(probe.ask("resources/read", {"uri": uri}).body)
+    # A client may be meant to fetch an https resource for itself.
+    reads = probe.asked("resources/read")
+    _require_one_result([read for read in reads if read.ok or not read.param("uri").startswith("https:")])
 
 
 def _get_prompts(probe: Probe) -> None:
@@ -87,7 +119,10 @@ def _get_prompts(probe: Probe) -> None:
         required = [
             str(each.get("name")) for each in objects(prompt.get("arguments")) if each.get("required")
         ]
-        probe.ask("prompts/get", {"name": name, "arguments": dict.fromkeys(required, "1")})
+        with _carrying_on(probe):
+            probe.ask("prompts/get", {"name": name, "arguments": dict.fromkeys(required, "1")})
+    # Arguments that we made up may well be refused.
+    _require_one_result([got for got in probe.asked("prompts/get") if got.ok or not got.param("arguments")])
 
 
 def _complete(probe: Probe) -> None:
@@ -111,9 +146,24 @@ def _listen(probe: Probe) -> None:
 
 def _call_tools(probe: Probe) -> None:
     for call in probe.target.calls:
-        if definition_of(probe, call.name):
-            probe.calls.append(probe.ask("tools/call", call_params(probe, call)))
-        else:
-            probe.gaps.append(
-                f"the server lists no tool called {quote(call.name)}; check the name after --call"
-            )
+        try:
+            worked, detail = _call(probe, call)
+        except Unfinished as error:
+            worked, detail = False, f"could not be tried: {error}"
+            probe.gaps.append(f"the call of {quote(call.name)} {detail}")
+        probe.named.append(NamedCall(call.name, probe.era, worked, detail))
+
+
+def _call(probe: Probe, call: Call) -> tuple[bool, str]:
+    """Whether it worked, and what came of it."""
+    if not definition_of(probe, call.name):
+        raise Unfinished("the server lists no such tool; check the name after --call")
+    asked = probe.ask("tools/call", call_params(probe, call))
+    probe.calls.append(asked)
+    kind = asked.find("result", "resultType")
+    # In a session the form comes as a request. We decline it, so the tool may rightly end in an error.
+    if kind == "input_required" or any(frame.method == "elicitation/create" for frame in asked.frames):
+        return True, "asked for input"
+    if kind == "task":
+        return True, "became a task"
+    return asked.ok and not asked.find("result", "isError"), asked.explained

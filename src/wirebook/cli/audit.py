@@ -106,6 +106,7 @@ def run(args: argparse.Namespace) -> int:
     if args.list:
         return _print_requirements(args.json)
     try:
+        _save(args.junit, formats.error_as_junit("the audit was interrupted"))  # in case we are killed
         if not args.server:
             raise CannotAudit("name a server: `wirebook audit URL`, or `wirebook audit -- COMMAND...`")
         report = audit(
@@ -118,6 +119,7 @@ def run(args: argparse.Namespace) -> int:
             skip=args.skip,
             timeout=args.timeout,
         )
+        _save(args.junit, formats.as_junit(report, strict=args.strict))
     except CannotAudit as error:
         if args.json:
             print(
@@ -130,7 +132,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         print(formats.as_text(report, verbose=args.verbose, colour=colour))
-    _save(args.junit, formats.as_junit(report, strict=args.strict))
     return report.exit_code(strict=args.strict)
 
 

@@ -11,7 +11,7 @@ from wirebook.audit import shapes
 from wirebook.audit.connection import Asked
 from wirebook.audit.names import NO_SUCH_NAME
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, NotTested, must, need, should
+from wirebook.audit.rules import Fault, Faults, NotTested, Unfinished, must, need, should
 from wirebook.audit.values import array, dig
 from wirebook.wire.streamable_http import HttpLink
 from wirebook.wire.transcript import Frame, Json
@@ -58,8 +58,10 @@ def _fetch_metadata(probe: Probe, refusal: Asked) -> Asked | None:
         link = HttpLink(url, transcript=probe.connection.tape)
         asked = Asked(link, probe.target.timeout)
         link.fetch(asked, "GET", b"", {"Accept": "application/json"})
-        asked.wait_until(lambda: asked.done)  # noqa: B023 - used before the loop goes on
+        answered = asked.wait_until(lambda: asked.done)  # noqa: B023 - used before the loop goes on
         link.close()
+        if not answered or asked.failure or asked.status == 429 or (asked.lost and not pointer):
+            raise Unfinished(f"the request for OAuth metadata got {asked.outcome}")
         need(
             not 300 <= (asked.status or 0) < 400, "the metadata is behind a redirect, which we do not follow"
         )

@@ -5,11 +5,12 @@ import json
 import time
 
 from wirebook.audit import schemas, shapes
+from wirebook.audit.checks.errors import expect_no_crash
 from wirebook.audit.connection import Asked
 from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
 from wirebook.audit.survey import definition_of
-from wirebook.audit.values import is_number, mapping, objects, quote
+from wirebook.audit.values import dig, is_number, mapping, objects, quote
 from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.transcript import Frame, Json
 
@@ -101,9 +102,11 @@ def inputs_validated(probe: Probe) -> Faults:
 
     Fix: Validate the arguments against the schema, and answer with `isError` and what is wrong.
     """
-    for asked, breach in _invalid_calls(probe):
+    invalid = _invalid_calls(probe)
+    for asked, breach in invalid:
         if asked.complete and not asked.find("result", "isError"):
             yield Fault(f"invalid arguments ({breach}) got {asked.outcome}", asked)
+    need(not any(asked.crashed for asked, _ in invalid), "the tool crashed; see input-errors-explained")
 
 
 @should("server/tools#error-handling", 3)
@@ -115,6 +118,28 @@ def input_errors_explained(probe: Probe) -> Faults:
     for asked, breach in _invalid_calls(probe):
         if asked.code == INTERNAL_ERROR:
             yield Fault(f"invalid arguments ({breach}) got {asked.outcome}", asked)
+
+
+@should("server/tools#error-handling", 3, Stage.PROVOKE)
+def malformed_arguments(probe: Probe) -> Faults:
+    """`arguments` that are null or an array cause no internal error and no crash.
+
+    Fix: Check that `arguments` is an object before you use it, and answer -32602 if not.
+    """
+    # A lax server takes these for no arguments. That must be what the user named, or too little to act on.
+    safe = (
+        call
+        for call in named_calls(probe)
+        if not call.param("arguments")
+        or dig(definition_of(probe, call.param("name")), "inputSchema", "required")
+    )
+    sound = {call.param("name"): call for call in safe if not call.crashed}
+    for call in some(sound.values(), "name a tool that requires an argument, or a call with none"):
+        for value in (None, list[object]()):
+            sent = probe.risk(probe.message("tools/call", repeat(call, arguments=value)))
+            yield from expect_no_crash(sent, f"{quote(call.param('name'))} with the arguments {quote(value)}")
+            if sent.failure:
+                return
 
 
 @must(f"{PROGRESS}#progress-flow", 8, Stage.REVIEW)

@@ -1,17 +1,30 @@
 """Errors: their shape, their codes, and how a server takes input that is no request."""
 
+from collections.abc import Iterator, Sequence
+
 from wirebook.audit import names
 from wirebook.audit.checks.framing import provoke, responses
-from wirebook.audit.connection import Asked
+from wirebook.audit.connection import DENIED, Asked
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.rules import Fault, Faults, Stage, must, should, some
 from wirebook.audit.shapes import INTEGER, STRING, misfits, record
-from wirebook.audit.values import is_integer
+from wirebook.audit.values import is_integer, quote
 from wirebook.wire import protocol
-from wirebook.wire.transcript import Json
+from wirebook.wire.transcript import Frame, Json
 
 CODES = "basic#error-codes"
 NO_ERROR = "the server sent no error"
+# None of these names anything real, so even a lax server runs nothing.
+ILL_TYPED: tuple[tuple[str, str, Json], ...] = (
+    ("tools", "tools/list", {"cursor": ["text"]}),
+    ("tools", "tools/call", {"name": [names.NO_SUCH_NAME], "arguments": {}}),
+    ("tools", "tools/call", {"name": None, "arguments": {}}),
+    ("tools", "tools/call", {"name": names.NO_SUCH_NAME, "arguments": "text"}),
+    ("resources", "resources/read", {"uri": [names.NO_SUCH_URI]}),
+    ("resources", "resources/read", {"uri": None}),
+    ("prompts", "prompts/get", {"name": [names.NO_SUCH_NAME]}),
+    ("prompts", "prompts/get", {"name": names.NO_SUCH_NAME, "arguments": "text"}),
+)
 
 
 def expect_error(asked: Asked, what: str, *codes: int, status: int | None = None) -> Faults:
@@ -20,6 +33,17 @@ def expect_error(asked: Asked, what: str, *codes: int, status: int | None = None
     if asked.code not in codes or wrong_status:
         wanted = f"HTTP {status} with error {codes[0]}" if status and asked.status else f"error {codes[0]}"
         yield Fault(f"{what} got {asked.outcome}, not {wanted}", asked)
+
+
+def expect_no_crash(sent: Asked, what: str, replies: Sequence[Frame] = ()) -> Faults:
+    """Yields a fault if the server took a client's mistake for a failure of its own."""
+    internal = [reply for reply in replies if reply.find("error", "code") == protocol.INTERNAL_ERROR]
+    if sent.failure:
+        yield Fault(f"after {what}, {sent.failure}", sent)
+    elif sent.crashed:
+        yield Fault(f"{what} got {sent.outcome}", sent)
+    elif internal:
+        yield Fault(f"{what} got error {protocol.INTERNAL_ERROR}", sent, *internal)
 
 
 def _coded(probe: Probe) -> list[tuple[int, Asked]]:
@@ -58,7 +82,9 @@ def legacy_unknown_method(probe: Probe) -> Faults:
 
 
 def _unknown_method(probe: Probe) -> Faults:
-    answered = (asked for asked in probe.asked(names.NO_SUCH_METHOD) if asked.answer is not None)
+    answered = (
+        asked for asked in probe.asked(names.NO_SUCH_METHOD) if asked.answer and asked.status not in DENIED
+    )
     asked = some(answered, "an unknown method got no answer")[0]
     yield from expect_error(asked, "an unknown method", protocol.METHOD_NOT_FOUND)
 
@@ -118,7 +144,7 @@ def no_legacy_range(probe: Probe) -> Faults:
             yield Fault(f"{asked.method} got {code}", asked)
 
 
-# The next three are SHOULD: the codes are JSON-RPC's, but MCP forbids a client to send such input.
+# The rest are SHOULD: the codes are JSON-RPC's, but MCP forbids a client to send such input.
 
 
 @should("basic#messages", 1, Stage.PROVOKE)
@@ -140,11 +166,57 @@ def invalid_request(probe: Probe) -> Faults:
     yield from _malformed(probe, message, "a request whose method is a number", protocol.INVALID_REQUEST)
 
 
+@should("basic#requests", 1, Stage.PROVOKE)
+def invalid_id(probe: Probe) -> Faults:
+    """A request whose id is null, or anything else but a string or an integer, is not served.
+
+    Fix: Check the type of the id before you dispatch, and answer -32600 if it is wrong.
+    """
+    for request_id in (None, True, 1.5, [1], {"id": 1}):
+        sent, replies = provoke(probe, {**probe.message(), "id": request_id}, expect_reply=True)
+        what = f"a request with the id {quote(request_id)}"
+        if served := [reply for reply in replies if reply.find("result") is not None]:
+            yield Fault(f"{what} got a result", sent.frames[0], *served)
+        yield from expect_no_crash(sent, what, replies)
+        if sent.failure:
+            return
+
+
+@should(CODES, 3, Stage.PROVOKE)
+def malformed_params(probe: Probe) -> Faults:
+    """Parameters of the wrong type are the client's mistake: they cause no internal error and no crash.
+
+    Fix: Check the type of `params`, and of each member that you read, and answer -32602 if it is wrong.
+    """
+    # Some servers take these for no message at all and stay silent, so we do not wait long for a reply.
+    for what, message in _ill_typed_envelopes(probe):
+        sent, replies = provoke(probe, message, expect_reply=True)
+        yield from expect_no_crash(sent, f"{message['method']} with {what}", replies)
+        if sent.failure:
+            return
+    for capability, method, params in ILL_TYPED:
+        if probe.offers(capability):
+            sent = probe.risk(probe.message(method, params))
+            yield from expect_no_crash(sent, f"{method} with {quote(params)}")
+            if sent.failure:
+                return
+
+
+def _ill_typed_envelopes(probe: Probe) -> Iterator[tuple[str, Json]]:
+    for value in (None, ["text"]):
+        yield f"the params {quote(value)}", {**probe.message(), "params": value}
+        yield f"the _meta {quote(value)}", {**probe.message(), "params": {"_meta": value}}
+    if probe.era == "modern":
+        for key in (protocol.PROTOCOL_VERSION, protocol.CLIENT_CAPABILITIES, protocol.CLIENT_INFO):
+            yield f"an array as {key}", probe.message(params={"_meta": {key: ["text"]}})
+
+
 def _malformed(probe: Probe, message: Json | bytes, what: str, code: int) -> Faults:
     sent, replies = provoke(probe, message, expect_reply=True)
-    need(not sent.failure, "the server stopped answering")
     codes = [reply.find("error", "code") for reply in replies]
-    if code not in codes:
+    if code not in codes and sent.failure:
+        yield Fault(f"after {what}, {sent.failure}", sent)
+    elif code not in codes:
         got = f"error {codes[0]}" if codes and is_integer(codes[0]) else "no error"
         yield Fault(f"{what} got {got}, not error {code}", sent, *(set(replies) - set(sent.frames)))
 

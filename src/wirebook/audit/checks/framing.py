@@ -3,9 +3,9 @@
 import json
 import subprocess
 
-from wirebook.audit.connection import MAX_UNASKED_MESSAGES, Asked
+from wirebook.audit.connection import DENIED, MAX_UNASKED_MESSAGES, Asked
 from wirebook.audit.names import NO_SUCH_METHOD
-from wirebook.audit.probe import DENIED, Probe
+from wirebook.audit.probe import Probe
 from wirebook.audit.rules import Fault, Faults, Stage, must, should, some
 from wirebook.audit.values import quote, same
 from wirebook.wire.errors import NoAnswer, ServerGone
@@ -230,16 +230,16 @@ def exits_at_end_of_input(probe: Probe) -> Faults:
 def provoke(probe: Probe, message: Json | bytes, *, expect_reply: bool = False) -> tuple[Asked, list[Frame]]:
     """Send something that has no id to answer to, and collect the responses that it draws."""
     probe.fence()
+    if probe.target.transport == "http":
+        sent = probe.risk(message)
+        return sent, [frame for frame in sent.frames if not frame.sent and frame.is_response]
     connection = probe.ready()
     start = len(connection.tape)
     sent = connection.send(message)
-    if probe.target.transport == "http":
-        probe.settle(sent)
-        return sent, [frame for frame in sent.frames if not frame.sent and frame.is_response]
     fence = connection.request(probe.harmless)
     if fence.failure:
         sent.failure = fence.failure
-        probe.recover(fence.failure)
+        probe.recover(fence.failure, provoked=True)
 
     def replies() -> list[Frame]:
         news = (frame for frame in connection.tape.frames[start:] if not frame.sent)

@@ -4,10 +4,10 @@ import ipaddress
 import re
 from urllib.parse import urlsplit
 
-from wirebook.audit.connection import Asked
+from wirebook.audit.connection import DENIED, Asked
 from wirebook.audit.names import NO_SUCH_HOST, NO_SUCH_METHOD, NO_SUCH_NAME, NO_SUCH_VERSION
-from wirebook.audit.probe import DENIED, Probe
-from wirebook.audit.rules import Fault, Faults, NotTested, Stage, must, need, should, some
+from wirebook.audit.probe import Probe
+from wirebook.audit.rules import Fault, Faults, NotTested, Stage, Unfinished, must, need, should, some
 from wirebook.audit.values import quote
 from wirebook.wire.link import Headers
 from wirebook.wire.protocol import LEGACY_VERSION, METHOD_NOT_FOUND
@@ -32,9 +32,12 @@ def _streams(probe: Probe) -> list[Asked]:
 def _head_of(probe: Probe, verb: str, headers: Headers | None = None) -> Asked:
     """A request that is no POST. We hang up after the head, since the body may never end."""
     asked = probe.ready().fetch(verb, headers={"Accept": STREAM, **(headers or {})})
-    asked.wait_until(lambda: asked.head, asked.timeout / 3)
+    asked.wait_until(lambda: asked.head)
     asked.end()
-    need(asked.status not in (None, *DENIED), f"{verb} was denied or got no response")
+    if asked.status is None:
+        raise Unfinished(f"{verb} got no response in {asked.timeout:g} s")
+    if asked.status in DENIED:
+        raise Unfinished(f"{verb} was denied with HTTP {asked.status}")
     return asked
 
 

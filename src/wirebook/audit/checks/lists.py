@@ -7,7 +7,7 @@ from wirebook.audit.connection import Asked
 from wirebook.audit.listing import CORE_LISTS, KINDS, Listing, read_list
 from wirebook.audit.names import NO_SUCH_NAME
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, Stage, must, need, should, some
+from wirebook.audit.rules import Fault, Faults, Stage, Unfinished, must, need, should, some
 from wirebook.audit.values import is_integer, quote
 from wirebook.wire.protocol import CLIENT_INFO, INVALID_PARAMS
 
@@ -40,7 +40,8 @@ def _whole(probe: Probe, *methods: str) -> list[Listing]:
 
 
 def _difference(one: Listing, other: Listing) -> list[str]:
-    need(one.whole and other.whole, f"{one.method} could not be read again")
+    if not (one.whole and other.whole):
+        raise Unfinished(f"{one.method} could not be read again")
     return sorted(set(one.names) ^ set(other.names))
 
 
@@ -53,7 +54,17 @@ def _reordered(one: Listing, other: Listing) -> bool:
 def _afresh(probe: Probe, method: str) -> Listing:
     """The list as the twin first gave it. We ask late, so that what time changes has changed there too."""
     if method not in probe.twin_lists:
-        probe.twin_lists[method] = read_list(probe, method, on=probe.twin)
+        try:
+            probe.twin_lists[method] = read_list(probe, method, on=probe.twin)
+        except Unfinished:
+            if probe.target.transport == "http" or probe.gave_up:
+                raise
+            # It may need a port or a lock to itself, so a new process takes the place of both.
+            probe.twin.close()
+            probe.reconnect()
+            probe.twin_lists = {
+                each.method: read_list(probe, each.method) for each in _whole(probe, *CORE_LISTS)
+            }
     return probe.twin_lists[method]
 
 
@@ -161,6 +172,27 @@ def order_stable(probe: Probe) -> Faults:
             return
 
 
+# Before the other comparisons, since `_afresh` may have to end the process that has been used.
+@must(SAMENESS, 14, Stage.COMPARE, era="modern")
+def no_side_effects(probe: Probe) -> Faults:
+    """A list does not change because of other requests on the connection.
+
+    Fix: Keep what a caller has unlocked behind a handle that they pass as an argument.
+    """
+    # A tool may well create a resource, and that is a change in the world, not in the connection.
+    methods = [method for method in CORE_LISTS if not (probe.calls and method == "resources/list")]
+    for first in _whole(probe, *methods):
+        used = read_list(probe, first.method)
+        if not (odd := _difference(first, used)):
+            continue
+        if probe.target.transport == "stdio":
+            caused = not _difference(first, _afresh(probe, first.method))
+        else:  # there is no idle process to compare with, so we go by whether the server owns up to changes
+            caused = bool(probe.calls) and not probe.claims(*KINDS[first.method].capability, "listChanged")
+        need(caused, f"{first.method} changed, and time alone may have done it")
+        yield Fault(f"use changed {first.method}: {quote(odd)}", first.pages[0], used.pages[0])
+
+
 @must("basic#statelessness", 6, Stage.COMPARE, era="modern", on="stdio")
 def no_handshake(probe: Probe) -> Faults:
     """Any request may be the first; none relies on `server/discover` having come before.
@@ -171,7 +203,8 @@ def no_handshake(probe: Probe) -> Faults:
     if (first := _afresh(probe, method).pages[0]).error:
         probe.twin_lists.clear()
         probe.ask("server/discover", on=probe.twin)
-        need(_afresh(probe, method).served, "a second process gives no list at all")
+        if not _afresh(probe, method).served:
+            raise Unfinished("a second process gives no list at all")
         yield Fault(f"{method} as a process's first request got {first.outcome}", first)
 
 
@@ -193,6 +226,7 @@ def same_on_every_connection(probe: Probe) -> Faults:
 
     Fix: Let only time and the caller's authorization decide what is listed.
     """
+    restless = None
     for first in _whole(probe, *CORE_LISTS):
         # A list may change with time. So each side must also hold still while they disagree.
         if _difference(first, other := _afresh(probe, first.method)):
@@ -203,26 +237,9 @@ def same_on_every_connection(probe: Probe) -> Faults:
                 yield Fault(
                     f"two connections differ in {first.method}: {quote(odd)}", ours.pages[0], theirs.pages[0]
                 )
-
-
-@must(SAMENESS, 14, Stage.COMPARE, era="modern")
-def no_side_effects(probe: Probe) -> Faults:
-    """A list does not change because of other requests on the connection.
-
-    Fix: Keep what a caller has unlocked behind a handle that they pass as an argument.
-    """
-    # A tool may well create a resource, and that is a change in the world, not in the connection.
-    methods = [method for method in CORE_LISTS if not (probe.calls and method == "resources/list")]
-    for first in _whole(probe, *methods):
-        used = read_list(probe, first.method)
-        if not (odd := _difference(first, used)):
-            continue
-        if probe.target.transport == "stdio":
-            caused = not _difference(first, _afresh(probe, first.method))
-        else:  # there is no idle process to compare with, so we go by whether the server owns up to changes
-            caused = bool(probe.calls) and not probe.claims(*KINDS[first.method].capability, "listChanged")
-        need(caused, f"{first.method} changed, and time alone may have done it")
-        yield Fault(f"use changed {first.method}: {quote(odd)}", first.pages[0], used.pages[0])
+            elif _difference(ours, theirs):
+                restless = first.method
+    need(not restless, f"{restless} differs, and time alone may have done it")
 
 
 @should("basic#meta", 6, Stage.COMPARE, era="modern")

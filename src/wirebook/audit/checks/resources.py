@@ -133,6 +133,8 @@ def prompt_shape(probe: Probe) -> Faults:
     results = {"prompts/list": shapes.page_of("prompts", shapes.PROMPT), "prompts/get": shapes.PROMPT_RESULT}
     for asked in probe.results(*results):
         yield from shapes.results_fit(results[asked.method], [asked])
+    if entries(probe, "prompts/list"):
+        probe.results("prompts/get")  # the list is only half of the rule
 
 
 @should("server/prompts#error-handling", 9)

@@ -24,7 +24,12 @@ NO_STREAM = "the server takes no subscriptions"
 
 def _streams(probe: Probe) -> list[Asked]:
     listens = probe.asked("subscriptions/listen")
-    return some((asked for asked in listens if asked.notifications or not asked.error), NO_STREAM)
+    taken = (
+        asked
+        for asked in listens
+        if asked.notifications or not (asked.error or asked.failure or (asked.status or 0) >= 400)
+    )
+    return some(taken, NO_STREAM)
 
 
 def _tag(frame: Frame) -> object:

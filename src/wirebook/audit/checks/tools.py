@@ -70,6 +70,8 @@ def schemas_valid(probe: Probe) -> Faults:
         flaws = [schemas.flaw_in(schema, dialect, name) for dialect in sorted(filter(None, dialects))]
         if all(flaws):
             yield Fault(str(flaws[-1]), page)
+    for name, schema, _ in _schemas(probe):
+        need(schemas.dialect_of(schema), f"{name} is in a dialect that we do not know")
 
 
 @should("basic#ref-resolution", 3)
@@ -156,9 +158,5 @@ def malformed_call(probe: Probe) -> Faults:
     Fix: Validate the parameters before you use them.
     """
     need(probe.offers("tools"), NO_TOOLS)
-    asked = probe.ready().request("tools/call", {"arguments": {}})
-    if asked.failure:
-        probe.recover(asked.failure)
-    else:
-        probe.settle(asked)
+    asked = probe.risk(probe.message("tools/call", {"arguments": {}}))
     yield from expect_error(asked, "a call with no name", INVALID_PARAMS, INVALID_REQUEST, HEADER_MISMATCH)

@@ -7,7 +7,7 @@ from wirebook.audit.checks.errors import expect_error
 from wirebook.audit.connection import Asked
 from wirebook.audit.names import NO_SUCH_VERSION
 from wirebook.audit.probe import Probe
-from wirebook.audit.rules import Fault, Faults, NotTested, must, need, should, some
+from wirebook.audit.rules import Fault, Faults, NotTested, Unfinished, must, need, should, some
 from wirebook.audit.values import array, quote
 from wirebook.wire.protocol import MODERN_VERSION, PROTOCOL_VERSION, UNSUPPORTED_VERSION
 
@@ -119,6 +119,8 @@ def version_negotiated(probe: Probe) -> Faults:
         yield Fault(f"the server agreed to the made-up version {NO_SUCH_VERSION}", probe.haggle)
     if opening(probe).find("result", "protocolVersion") == MODERN_VERSION:
         yield Fault(f"the handshake settled on {MODERN_VERSION}, which has no handshake", opening(probe))
+    if probe.haggle and probe.haggle.lost:
+        raise Unfinished(f"initialize at a made-up version {probe.haggle.explained}")
 
 
 @must("basic/utilities/ping#behavior-requirements", 2, era="legacy")

@@ -16,7 +16,8 @@ class Audit(Displayable, Report):
 
     def view(self) -> View:
         failed = failures(self)
-        summary = [heading(self), self.tally, *(f"Unfinished: {gap}" for gap in self.gaps)]
+        summary = [heading(self), self.tally, *(f"Called: {call}" for call in self.calls)]
+        summary += [f"Unfinished: {gap}" for gap in self.gaps]
         text = [
             f"{each.requirement.level:<6} {each.requirement.id}: {each.findings[0].detail}" for each in failed
         ]

@@ -40,6 +40,11 @@ def malformed_call(turn: Turn) -> None:
         turn.refuse(-32603, "KeyError: 'name'")
 
 
+def malformed_arguments(turn: Turn) -> None:
+    if turn.calls("echo") and not isinstance(turn.params.get("arguments", {}), dict):
+        turn.refuse(-32603, "TypeError: 'NoneType' object is not subscriptable")
+
+
 def call_result_shape(turn: Turn) -> Steps:
     yield
     if turn.calls("echo"):

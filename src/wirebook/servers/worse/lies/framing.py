@@ -159,6 +159,16 @@ def invalid_request(turn: Turn) -> None:
         turn.refuse(-32603, "Internal error")
 
 
+def invalid_id(turn: Turn) -> None:
+    if "id" in turn.request and turn.id is None:
+        turn.answer({})
+
+
+def malformed_params(turn: Turn) -> None:
+    if not isinstance(turn.request.get("params", {}), dict):
+        turn.refuse(-32603, "AttributeError: 'NoneType' object has no attribute 'get'")
+
+
 def survives_junk(turn: Turn) -> None:
     if turn.raw.strip() == b"[]" and not turn.verb:
         os._exit(1)
