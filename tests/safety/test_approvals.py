@@ -107,6 +107,21 @@ def test_a_form_holds_the_whole_call_or_is_not_shown(home):
         )
 
 
+def test_a_host_that_cuts_a_long_message_is_given_it_again_as_a_list(home):
+    as_claude_code = {
+        "_meta": {"io.modelcontextprotocol/clientInfo": {"name": "claude-code", "version": "2"}}
+    }
+    with start(home, {"up": entry()}, forms=True) as host:
+        short, long = (
+            form_in(host.request("tools/call", host.batch(("up__echo", {"text": text})) | as_claude_code))
+            for text in ("ls", "ls " * 30 + "; rm -r ~")
+        )
+    assert "text" not in short["requestedSchema"]["properties"]
+    choices = long["requestedSchema"]["properties"]["text"]["enum"]
+    assert "".join(choice.partition(" ")[2] for choice in choices) == long["message"].replace("\n", "")
+    assert max(map(len, choices)) < 46
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="a script stands in for zenity")
 def test_a_dialog_shows_the_call_as_it_is_or_is_not_shown(home, tmp_path, monkeypatch):
     zenity, shown = tmp_path / "zenity", tmp_path / "zenity.shown"

@@ -106,7 +106,7 @@ async def answer(question: Question, read: Reader) -> Json:
 async def _approve(question: Question, read: Reader) -> Json:
     # Nothing here is shortened or masked: the part left out could be the part that does harm.
     if question.kind == "update":
-        text = f"{question.params['message']}\nTrust these definitions?"
+        text = f"{question.params['message']}\nTrust them all?"
     else:
         text = f"Allow {question.tool}?\n{readable(question.arguments)}"
     prompt = Prompt(text, (ONCE, ALWAYS, DENY) if question.may_remember else (ONCE, DENY))

@@ -7,6 +7,7 @@ never inside a script. Every dialog prints the label of the button pressed, and 
 import asyncio
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from wirebook.gateway.approvals import Decision
 PATIENCE = 55  # seconds. Many hosts give up on a call at 60, and a later yes would run it unseen
 GAP = 1.0  # seconds between two dialogs, so that a double click cannot answer the second
 COLUMNS, ROWS = 60, 30  # a dialog does not scroll, and this much fits on a small screen
+LONG_WORD = re.compile(r"\S{80}(?=\S)")  # zenity wraps only at spaces, and lets the rest run off the screen
 TITLE = "Wirebook gateway"
 DENY, ONCE, ALWAYS = "Deny", "Allow once", "Always allow"
 DECISIONS: dict[str, Decision] = {DENY: "deny", ONCE: "once", ALWAYS: "always"}
@@ -64,6 +66,7 @@ class Dialogs:
 
     async def ask(self, message: str, may_remember: bool) -> Decision | None:
         """The person's decision. None if there is no desktop, the text would not fit, or nobody answered."""
+        message = LONG_WORD.sub("\\g<0>\n", message)
         command = dialog_command(message, may_remember)
         if command is None or not _fits(message):
             return None

@@ -14,7 +14,7 @@ WORD = re.compile(r"\\.|\w+|\s+|.")
 MAX_COMPARED = (
     2_000  # lines, or words of a line. Comparing takes the square of that, so more differ as a whole
 )
-CONTEXT_LINES = 3
+CONTEXT_LINES = 2
 CONTEXT_CHARS = 24
 
 
@@ -43,11 +43,13 @@ class Line(NamedTuple):
 def diff(before: Any, after: Any) -> Iterator[Line]:
     """The lines that differ between two JSON values, and some around them. `before` may be None."""
     old, new = [] if before is None else readable(before).splitlines(), readable(after).splitlines()
-    for kind, gone, come in _compare(old, new):
+    runs = list(_compare(old, new))
+    for place, (kind, gone, come) in enumerate(runs):
         if kind == "equal":
-            is_long = len(come) > 2 * CONTEXT_LINES + 1
-            shown = [*come[:CONTEXT_LINES], "…", *come[-CONTEXT_LINES:]] if is_long else come
-            yield from (Line(" ", [line]) for line in shown)
+            after_one = come[:CONTEXT_LINES] if place > 0 else []
+            before_one = come[-CONTEXT_LINES:] if place < len(runs) - 1 else []
+            shown = [*after_one, "…", *before_one]
+            yield from (Line(" ", [line]) for line in (shown if len(shown) < len(come) else come))
             continue
         for old_line, new_line in zip(gone, come, strict=False):
             yield from _changed_line(old_line, new_line)

@@ -127,7 +127,7 @@ class Gates:
                 return False
             await quarantine.accept(update.id)
             return True
-        _ask("update", forms.update_form(server, update.diff), update=update.key, server=server)
+        _ask("update", forms.update_form(server, update.diff), client, update=update.key, server=server)
         return False
 
     def _check_arguments(self, tool: Tool, arguments: Json) -> None:
@@ -176,9 +176,8 @@ class Gates:
         """Ask in the best way that there is. None if there is no way, or no answer."""
         if client.shows_forms:
             form = forms.approval_form(tool.name, call.arguments, call.may_remember)
-            _ask(
-                "approval", form, call={key: value for key, value in vars(call).items() if key != "arguments"}
-            )
+            asked = {key: value for key, value in vars(call).items() if key != "arguments"}
+            _ask("approval", form, client, call=asked)
         if client.caller != LOCAL or not self._gateway.config.approval_dialog:
             return None  # a remote caller is not the person at this desktop
         message = f"{forms.approval_message(tool.name, call.arguments)}\n\nOn {call.label}"
@@ -210,10 +209,11 @@ def _decision(resume: Resume | None) -> Decision | None:
     return forms.decision_in(resume.answers.get(resume.state["kind"])) if resume else None
 
 
-def _ask(kind: str, form: Json, **state: object) -> None:
+def _ask(kind: str, form: Json, client: Client, **state: object) -> None:
     """Pause to put a form to the person, unless it is too long to be read there."""
     if len(form["message"]) <= forms.MAX_FORM_CHARS:
-        raise Pause({kind: {"method": "elicitation/create", "params": form}}, {"kind": kind, **state})
+        request = {"method": "elicitation/create", "params": forms.readable_in(client.name, form)}
+        raise Pause({kind: request}, {"kind": kind, **state})
 
 
 async def _wait_until_ready(upstream: Upstream, name: str) -> None:

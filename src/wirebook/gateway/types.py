@@ -43,6 +43,7 @@ class Client:
     elicitation: Json | None = None  # its capability, if it has declared one
     progress: Progress | None = None
     trace: Json | None = None  # its W3C trace context
+    name: str = ""  # as it calls itself
 
     @property
     def shows_forms(self) -> bool:

@@ -197,7 +197,8 @@ def _client(ctx: Context, caller: Caller, session: Session | None) -> Client:
     elicitation = None if modes is None else modes.model_dump(by_alias=True, exclude_none=True)
     meta = (ctx.params or {}).get("_meta") or {}
     progress = ctx.session.report_progress if "progressToken" in meta else None
-    return Client(caller, person, elicitation, progress, tracing.context_in(meta))
+    name = ctx.session.client_params.client_info.name if ctx.session.client_params else ""
+    return Client(caller, person, elicitation, progress, tracing.context_in(meta), name)
 
 
 def _is_listable(item: Json, key: str) -> bool:
