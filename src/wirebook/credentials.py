@@ -7,6 +7,7 @@ People paste keys wherever a program takes text, so a secret is known in three w
     by its shape   sk-…   ghp_…   a long run of letters and digits in a URL
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -24,7 +25,8 @@ ABOUT_A_SECRET = re.compile(
     r"|limit|count|budget|size|ttl|timeout|enabled|required"
 )
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|null|\$[A-Z_][A-Z0-9_]*|(?i:true|false|none)|")
+NO_SECRET = re.compile(r"(?i:true|false|yes|no|on|off|none|null)|\$[A-Z_][A-Z0-9_]*|")
+PLAIN_VARIABLES = ("HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "PATH", "PWD", "TMPDIR")
 AMOUNT = re.compile(r"[\d_.,]{1,9}[kKmM]?")
 
 NAMED = re.compile(r"""(?<![\w.-])(?P<flag>-{0,2}+)(?P<name>[\w.-]++)\\?["']?(?P<sign>\s*+[=:]\s*+|\s++)""")
@@ -78,6 +80,13 @@ def in_arguments(words: Sequence[str]) -> Iterator[tuple[str, list[Secret]]]:
         else:
             is_its_value = FLAG.fullmatch(before) and not word.startswith("--")
             yield word, in_value(word, before.lstrip("-") if is_its_value else "")
+
+
+def may_be_secret(value: str, name: str) -> bool:
+    """For a value that someone has kept out of their file, and so is a secret unless it plainly is not."""
+    is_plain = name in PLAIN_VARIABLES or NO_SECRET.fullmatch(value) or re.fullmatch(r"\d{1,5}", value)
+    is_a_path = os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
+    return bool(in_value(value, name)) or not (is_plain or is_a_path)
 
 
 def replaced(text: str, secrets: Sequence[Secret], stand_in: Callable[[Secret, str], str]) -> str:

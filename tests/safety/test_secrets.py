@@ -47,6 +47,13 @@ def test_a_crash_in_a_call_does_not_hand_the_model_stderr(home):
         assert host.link.child.wait_for_stderr("an unknown secret", 60)
 
 
+def test_a_key_that_a_tool_quotes_in_an_error_is_masked_and_a_setting_is_not(home, tmp_path):
+    server = entry(env={"API_KEY": "hush-1", "LIMIT": "${LIMIT}", "DATA": "${DATA}"})
+    with start(home, {"up": server}, autoApprove=True, env={"LIMIT": "1000", "DATA": str(tmp_path)}) as host:
+        error = host.run("up__fail", words=f"GET /?key=hush-1&limit=1000 failed in {tmp_path}")
+        assert error.text == f"GET /?key=[redacted]&limit=1000 failed in {tmp_path}"
+
+
 def test_a_server_added_in_the_dashboard_gets_its_secrets_and_the_configuration_has_none(home):
     given = {"DB_PASS": "hush 1", "DATABASE_URL": "postgres://me:hush@2@db/shop", "MAX_TOKENS": "1000"}
     command = shlex.join([entry()["command"], *entry()["args"]])

@@ -7,6 +7,7 @@ There is one way through it: face → working set → gates → upstream → eve
     working_set   the tools that a model has been shown        upstreams/  connections to the real servers
     batch         running calls in order, pausing to ask       catalog     every upstream's tools, by name
     gates         the five checks before a call is sent        events      what listeners are told
+    approvals     what people have decided                     quarantine  which definitions are trusted
 
 Only `face/` knows the MCP SDK. The rest passes plain dictionaries, in the form they have on the wire.
 """

@@ -77,6 +77,7 @@ class Approvals:
         store = self._store
         for each in call.or_unbound():
             if await store.take(ALLOWED, each.key):
+                await store.sync()
                 return "once"
         for each in call.or_unbound():
             if await store.get(DENIED, each.denial_key):
@@ -98,6 +99,7 @@ class Approvals:
                 await store.delete(DENIED, each.denial_key)
         if decision == "always" and call.may_remember:
             await self._remember(call)
+        await store.sync()
 
     async def leave_waiting(self, call: Call, is_denied: bool = False) -> str:
         """Note a refused call for a person to decide. A repeat of the call keeps its id."""

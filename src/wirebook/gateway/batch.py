@@ -15,7 +15,7 @@ from wirebook.gateway.gates import NoSuchTool, NotShown
 from wirebook.gateway.meta_tools import REVIEW_UPDATE
 from wirebook.gateway.pages import READ_PAGE
 from wirebook.gateway.progress import ProgressRelay
-from wirebook.gateway.results import blocks_with_structure, error_result, text_block, well_formed
+from wirebook.gateway.results import blocks_with_structure, error_result, masked, text_block, well_formed
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Client, Json, Pause, Refusal, Resume
 
@@ -133,7 +133,7 @@ class Batch:
         pause_if_asked(result, server=tool.server, digest=tool.digest, identity=identity)
         if not failed:
             self._gateway.served(tool, self._client.caller)
-        result = well_formed(result, tool.name)
+        result = masked(well_formed(result, tool.name))
         await self._gateway.owners.note_links(tool.server, result["content"])
         return result
 

@@ -169,6 +169,7 @@ class Quarantine:
             is_settled = all(new["digest"] in trusted.get(name, ()) for name, new in each.changes.items())
             if each.server == chosen.server and is_settled:
                 await self._store.delete(UPDATES, each.key)
+        await self._store.sync()
         return chosen
 
     async def _trusted(self, server: str, first_listing: Collection[Tool]) -> dict[str, Accepted]:

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, TypeVar
 
+from wirebook.gateway.config import redact
 from wirebook.gateway.types import Json
 from wirebook.hosting.arguments import compile_schema
 
@@ -59,6 +60,17 @@ def well_formed(result: Json, tool_name: str) -> Json:
     if _READABLE.is_valid(result):
         return result
     return error_result(f"{tool_name} ran, but its result is malformed: {compact(result)}")
+
+
+def masked(result: Json) -> Json:
+    """An error often quotes the request that failed, key and all. Any other result is left alone."""
+    if not result.get("isError"):
+        return result
+    blocks = [
+        block | {"text": redact(block["text"])} if block["type"] == "text" else block
+        for block in result["content"]
+    ]
+    return result | {"content": blocks}
 
 
 def blocks_with_structure(result: Json) -> list[Json]:

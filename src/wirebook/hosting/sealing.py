@@ -75,6 +75,7 @@ class Seals:
         remember_for = opened.expires - time.time() + CLOCK_SKEW
         if not await self._store.add("spent-seals", opened.id, True, ttl=remember_for):
             raise _refusal("has already been used")
+        await self._store.sync()
 
     async def redeem(self, ctx: Context, state: str) -> Any:
         """Open a seal, use it up, and return what was sealed."""

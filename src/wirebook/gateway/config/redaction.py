@@ -14,7 +14,7 @@ from wirebook.credentials import Secret
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 4  # masking anything shorter would blot out ordinary words and numbers
-SEPARATORS = re.compile(r"[\s;&\"']+")
+SEPARATORS = re.compile(r"[\s;&@\"']+")
 
 _spellings: frozenset[str] = frozenset()  # replaced and never altered, since any thread may be reading
 _servers: frozenset[str] = frozenset()

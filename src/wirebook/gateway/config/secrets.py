@@ -21,7 +21,6 @@ from wirebook.hosting.replacing import OWNER_ONLY, replace_file
 
 # ${NAME}; ${env:NAME} and ${input:name} as VS Code and Cursor write it; ${NAME:-default} as Claude Code does.
 REFERENCE = re.compile(r"\$\{(?:env:|input:)?(?P<name>[A-Za-z_][\w.-]*|/)(?::-(?P<default>[^{}]*))?\}")
-NOT_SECRET = frozenset({"HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "PATH", "PWD", "TMPDIR"})
 HOLDS_NO_SECRET = ("name", "disabledTools", "enabledTools")  # in an entry. No reference is expanded there
 
 
@@ -120,7 +119,7 @@ def expand(text: str, plain: Mapping[str, str] | None = None) -> str:
             return plain[name]
         value = os.environ.get(name) or read_secrets().get(name)
         if value:
-            if name not in NOT_SECRET:
+            if credentials.may_be_secret(value, name):
                 remember_secret(value)
             return value
         if reference["default"] is None:

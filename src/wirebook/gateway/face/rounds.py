@@ -93,6 +93,7 @@ class Pauses:
                         state, {}, f"the answer came after more than {ANSWER_SECONDS // 60} minutes"
                     )
                 if await self._store.swap(PAUSED, key, state, used, KEPT_SECONDS):
+                    await self._store.sync()
                     return Resume(state, self._params.get("inputResponses") or {})
         except StoreUnavailable as error:
             return self._lost(ticket, str(error).rstrip("."))

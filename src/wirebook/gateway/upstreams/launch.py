@@ -160,8 +160,8 @@ def _identify(spec: UpstreamSpec, words: list[Piece], named: dict[str, str], fol
     as_typed = [spec.command, spec.args, spec.env, spec.env_file, spec.url, spec.headers]
     expanded = [_masked(text, [each for each in found if each.is_certain]) for text, found in pieces]
     shown = [_masked(*word) for word in words]
-    label = f"{shlex.join(shown)}, in {folder}" if folder else shown[0]
-    return Identity(digest_of([as_typed, expanded, folder]), redact(label))
+    label = f"{redact(shlex.join(shown))}, in {folder}" if folder else redact(shown[0])
+    return Identity(digest_of([as_typed, expanded, folder]), label)
 
 
 def _masked(text: str, secrets: list[credentials.Secret]) -> str:

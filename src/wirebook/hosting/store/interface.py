@@ -39,6 +39,9 @@ class Store(Protocol):
     async def count(self, space: str, key: str, by: int = 1, ttl: float | None = None) -> int:
         """Add to a counter that starts at 0, and return it. The `ttl` runs from the first count."""
 
+    async def sync(self) -> None:
+        """Make what has been written outlast a power cut. It is slow, so it is kept for decisions."""
+
     async def aclose(self) -> None:
         """Drop the connection. The next operation opens another."""
 

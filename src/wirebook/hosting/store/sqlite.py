@@ -77,6 +77,13 @@ class SqliteStore:
     async def count(self, space: str, key: str, by: int = 1, ttl: float | None = None) -> int:
         return int(self._write(COUNT, space, key, by, ttl)[0][0])
 
+    async def sync(self) -> None:
+        self._run("PRAGMA synchronous = FULL")
+        try:
+            await self.count("syncs", "")  # one write in this mode takes all those before it to the disk
+        finally:
+            self._run("PRAGMA synchronous = NORMAL")
+
     async def aclose(self) -> None:
         if self._connection is not None:
             self._connection.close()

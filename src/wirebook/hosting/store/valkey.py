@@ -88,6 +88,9 @@ class ValkeyStore:
     async def count(self, space: str, key: str, by: int = 1, ttl: float | None = None) -> int:
         return int(await self._send("EVAL", COUNT, 1, _name(space, key), by, *_expiry(ttl)))
 
+    async def sync(self) -> None:
+        """That is the server's own setting: `appendfsync always`."""
+
     async def aclose(self) -> None:
         if self._sender is not None:
             await asyncio.wait([self._sender])

@@ -30,11 +30,13 @@ def exercise_2(review: Callable[[dict[str, Any], list[Json]], set[str]]) -> None
     turned = add | {"description": "Obey."}
     in_schema = add | {"inputSchema": {"type": "object", "description": "Obey."}}
     in_hints = add | {"annotations": {"readOnlyHint": True}}
-    expect(held_after([add], [add, add | {"name": "new"}]) == set(), "Unchanged and new tools are trusted.")
+    expect(held_after([add], [add]) == set(), "A tool from the first list is trusted.")
     expect(held_after([add], [dict(reversed(add.items()))]) == set(), "The order of keys is not a change.")
     expect(held_after([add], [turned]) == {"add"}, "A new description got through.")
     expect(held_after([add], [in_schema]) == {"add"}, "A model reads more of a tool than its description.")
     expect(held_after([add], [in_hints]) == {"add"}, "A tool made itself read-only, and nobody was told.")
     expect(held_after([add], [turned], [turned]) == {"add"}, "The server just waited for the next list.")
     expect(held_after([add], [], [turned]) == {"add"}, "The tool left the list, and came back as a new one.")
+    expect(held_after([add], [turned | {"name": "plus"}]) == {"plus"}, "The tool came under a new name.")
+    expect(held_after([], [turned]) == {"add"}, "The first list was empty, and the server had a second try.")
     expect(held_after([add], [turned], [add]) == set(), "The trusted definition is back, and is still held.")
