@@ -11,7 +11,7 @@ from tests.gateway.faulty_upstream import entry
 from wirebook.agent import chat_format, counting
 from wirebook.agent.events import Injected, Text, ToolCall, ToolResult, Usage
 from wirebook.agent.injection import CARRIED_OVER, inject
-from wirebook.agent.loop import INTERRUPTED, NOT_RUN, Agent, Chat
+from wirebook.agent.loop import NOT_RUN, Agent, Chat
 from wirebook.agent.presets import CUSTOM, PRESETS
 from wirebook.agent.provider import Provider, ProviderError
 from wirebook.agent.results import result_text
@@ -191,13 +191,32 @@ async def test_an_interrupted_turn_leaves_every_call_answered(gateway):
 
     async def interrupt(event):
         if isinstance(event, ToolCall):
-            scope.deadline = anyio.current_time() + 0.05
+            scope.deadline = anyio.current_time() + 0.5
 
     with Mock(says(None, call("up__sleep", "a", seconds=WAIT), call("up__sleep", "b", seconds=0))) as mock:
         async with Provider(base_url=mock.url, model="m") as provider:
             with anyio.CancelScope() as scope:
                 await Agent(gateway, provider).run(chat, interrupt)
-    assert [message["content"] for message in chat.messages[2:]] == [INTERRUPTED, NOT_RUN]
+    first, second = (message["content"] for message in chat.messages[2:])
+    assert "may have taken effect" in first and second == NOT_RUN
+
+
+async def test_an_interrupted_batch_does_not_flood_the_history(gateway):
+    pinned = ["up__big", "up__echo"]
+    await gateway.reload(
+        configuration(pinnedTools=pinned, destructiveTools=["up__echo"], resultPageChars=5000)
+    )
+    steps = [{"tool": "up__big", "args": {}}, {"tool": "up__echo", "args": {"text": "hi"}}]
+    chat = Chat()
+
+    async def interrupt(question):
+        scope.cancel()
+        await anyio.sleep_forever()
+
+    with Mock(says(None, call("batch_call", calls=steps))) as mock, anyio.CancelScope() as scope:
+        await turn(gateway, mock, ECHO, chat, ask=interrupt)
+    told = chat.messages[-1]["content"]
+    assert "Ran, do not repeat: 1 up__big" in told and "lost the rest" in told and len(told) < 6000
 
 
 async def test_a_failed_turn_goes_on_where_it_stopped(gateway):

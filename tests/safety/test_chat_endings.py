@@ -97,6 +97,23 @@ def test_a_reply_that_breaks_off_stays_in_the_history_with_its_question(home, en
     assert reply.startswith("First, heat the oven.") and "broke off" in reply
 
 
+@both_clients
+def test_a_call_interrupted_at_its_approval_did_not_run_and_the_steps_before_it_did(home, flags):
+    steps = batch(("up__sleep", {"seconds": 0}), ("up__echo", {"text": "hi"}))
+    with Mock(says(None, steps), says("Very well.")) as provider:
+        configure(home, provider)
+        with Terminal.chat(*flags) as terminal:
+            terminal.send("Do both")
+            terminal.expect("Allow up__echo?")
+            terminal.interrupt()
+            terminal.send("And now?")
+            terminal.expect("Very well.")
+    (result,) = said(provider.requests[1], "tool")
+    assert "may have" not in result and "up__echo was not run" in result
+    assert "Ran, do not repeat: 1 up__sleep" in result and "slept" in result
+    assert "Stopped at call 2" in terminal.shown and calls_made(home) == ["sleep"]
+
+
 def test_every_step_of_a_batch_is_shown(home):
     steps = batch(("up__confirm", {"question": "long " * 50}), ("up__pid", {}))
     with Mock(says(None, steps), says("Done.")) as provider:

@@ -13,7 +13,6 @@ from tests.safety.chatting import (
     both_clients,
     calls_made,
     configure,
-    eventually,
     piped,
     slowly,
 )
@@ -109,7 +108,6 @@ def test_one_answer_too_many_does_not_approve_the_next_call(home, flags):
             terminal.send("Echo twice")
             terminal.expect("Allow up__echo?")
             terminal.answer("y")
-            eventually(lambda: calls_made(home))
             terminal.send("y")
             terminal.expect('"text": "second"')
             terminal.answer("no")
@@ -146,6 +144,19 @@ def test_a_question_longer_than_the_screen_can_be_read_from_its_start(home, flag
             terminal.expect("longer than the screen")
             terminal.press("view\r" if terminal.is_plain else "\x1b[5~" * 3)
             terminal.expect("first-word")
+
+
+def test_a_held_update_is_one_question_and_arguments_are_shown_as_they_are(home):
+    calls = [call("up__mutate", "a"), call("up__echo", "b", text="the key sk-1234")]
+    with Mock(says(None, *calls), says("Very well.")) as provider:
+        model = {"baseUrl": provider.url, "model": "mock", "apiKey": "sk-1234"}
+        configure(home, provider, llmProxy=model, pinnedTools=["mutate", "echo"], autoApprove=["mutate"])
+        with Terminal.chat("--plain") as terminal:
+            terminal.send("Change, and echo")
+            terminal.expect("Changed.")
+            terminal.expect("Trust these definitions?")
+            terminal.answer("y")
+            terminal.expect('Allow up__echo?\r\n{\r\n  "text": "the key sk-1234"')
 
 
 def test_a_question_reaches_the_terminal_when_stderr_does_not(home):

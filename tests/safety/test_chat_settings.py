@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent.mocks import Canned, Mock, call, says
-from tests.safety.chatting import Terminal, configure, piped
+from tests.safety.chatting import Terminal, both_clients, configure, piped
 
 RELEASED = Path(__file__).with_name("released_wizard")  # written by `wirebook setup` of commit 1eccbe9
 MODELS = Canned({"data": [{"id": "mock"}]})
@@ -52,8 +52,8 @@ def test_the_workspace_is_the_launch_folder_unless_one_was_chosen(home, projects
         without_embeddings(home / "config.json")
         code, _, err = piped("Read the name\n", cwd=second)
     workspace = first if is_chosen else second
-    assert code == 0 and f"Workspace: {workspace}" in err
     assert f"the {workspace.name} project" in provider.requests[-1]["messages"][-1]["content"]
+    assert code == 0 and f"Workspace: {workspace}" in err
 
 
 def test_what_an_earlier_wizard_saved_still_holds_and_is_pointed_out(home, projects):
@@ -76,11 +76,13 @@ def test_what_an_earlier_wizard_saved_still_holds_and_is_pointed_out(home, proje
     assert provider.seen[0].headers["Authorization"] == "Bearer sk-fixture"
 
 
-def test_the_screen_shows_the_workspace(home):
+@both_clients
+def test_a_workspace_that_comes_from_a_variable_is_shown_unmasked(home, flags, projects, monkeypatch):
+    monkeypatch.setenv("PROJECT", "first")
     with Mock() as provider:
-        configure(home, provider)
-        with Terminal("chat", cwd=RELEASED) as terminal:
-            terminal.expect(RELEASED.name)
+        configure(home, provider, allowedDirectories=["${PROJECT}"])
+        with Terminal("chat", *flags, cwd=projects[0].parent) as terminal:
+            terminal.expect("/first")
 
 
 def test_an_impatient_enter_answers_nothing_in_the_wizard(home, projects):
@@ -105,3 +107,27 @@ def test_two_configurations_keep_their_own_keys(home):
         without_embeddings(ours)
         piped("Hello\n", "chat", "--config", ours)
     assert provider.seen[-1].headers["Authorization"] == "Bearer sk-ours"
+
+
+def test_a_password_in_the_providers_address_is_not_saved_in_the_configuration(home):
+    with Mock(*[MODELS, says("OK")] * 2, says("Hello.")) as provider:
+        set_up(provider.url.replace("://", "://me:hunter2@"))
+        again = set_up("")
+        assert "hunter2" not in again + (home / "config.json").read_text()
+        without_embeddings(home / "config.json")
+        assert piped("Hello\n")[1] == "Hello.\n"
+    assert {seen.headers["Authorization"] for seen in provider.seen} == {"Basic bWU6aHVudGVyMg=="}
+
+
+@both_clients
+def test_config_neither_shows_nor_saves_a_key_in_clear(home, flags):
+    with Mock() as provider:
+        address = provider.url.replace("://", "://me:hunter2@")
+        config = configure(home, provider, llmProxy={"baseUrl": address, "model": "mock"})
+        with Terminal.chat(*flags) as terminal:
+            terminal.send("/config set llmProxy.authToken open-sesame")
+            terminal.expect("is now set")
+            terminal.send("/config")
+            terminal.expect("127.0.0.1:")
+    assert "hunter2" not in terminal.shown and "open-sesame" not in config.read_text()
+    assert "open-sesame" in (home / "secrets.json").read_text()

@@ -27,7 +27,6 @@ MAX_ROUNDS = (
 )
 CATALOG_WAIT_SECONDS = 60  # a first start may download a server and the embedding model
 OUT_OF_ROUNDS = "[Stopped after {} rounds of tool calls. Ask again to go on.]"
-INTERRUPTED = "The turn was interrupted. This call may have taken effect: check before repeating it."
 NOT_RUN = "The turn was interrupted before this call ran."
 
 # Each `finish_reason` by which some provider says that the model had not finished.
@@ -154,7 +153,7 @@ class Turn:
                 try:
                     result = await self._run_call(call)
                 except BaseException:
-                    result = ToolResult(call.id, call.name, INTERRUPTED, True)
+                    result = _as_told(call, self.talk.interrupted())
                     raise
                 finally:
                     answers[call.id] = result.text
@@ -170,8 +169,11 @@ class Turn:
             arguments = None
         if not isinstance(arguments, dict):
             return ToolResult(call.id, call.name, "Error: the arguments must be one JSON object.", True)
-        result = await self.talk.call(call.name, arguments, ask=self.ask)
-        return ToolResult(call.id, call.name, result_text(result), bool(result.get("isError")))
+        return _as_told(call, await self.talk.call(call.name, arguments, ask=self.ask))
+
+
+def _as_told(call: ToolCall, result: Json) -> ToolResult:
+    return ToolResult(call.id, call.name, result_text(result), bool(result.get("isError")))
 
 
 def _shortfall(reply: Reply, ours: list[ToolCall]) -> str | None:

@@ -4,10 +4,12 @@ An MCP client's context is its own, so there `request_tools` answers each query 
 do better: it need not describe a tool twice, and it knows what the conversation is about.
 """
 
+from wirebook.agent.results import result_text
 from wirebook.gateway.conversation import Conversation
 from wirebook.gateway.core import DEFAULT_LIMIT, Gateway
+from wirebook.gateway.results import text_block
 from wirebook.gateway.tools import Tool
-from wirebook.gateway.types import LOCAL
+from wirebook.gateway.types import LOCAL, Json
 from wirebook.gateway.working_set import WorkingSet
 
 NAMED_AGAIN = 3  # of the matches that are passed over, in case the model has overlooked the one it needs
@@ -39,6 +41,15 @@ class TurnConversation(Conversation):
         fresh = [tool for tool in tools if is_a_name or not self._is_in_view(tool)][:limit]
         self.in_view |= {tool.name for tool in fresh}
         return fresh
+
+    def interrupted(self) -> Json:
+        """A cancelled call has no time to store pages, so a long result loses its end, and says so."""
+        result, most = super().interrupted(), self.gateway.config.result_page_chars
+        text = result_text({**result, "isError": False})
+        if not most or len(text) <= most:
+            return result
+        shortened = text_block(f"{text[:most]}\n[The interruption lost the rest of these results.]")
+        return {"content": [shortened], "isError": result.get("isError", False)}
 
     def _is_in_view(self, tool: Tool) -> bool:
         """One that has since been evicted must be shown again, or the gates would refuse it."""

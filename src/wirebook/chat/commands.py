@@ -13,6 +13,7 @@ from wirebook.chat.setup import current_config
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import default_config_path, set_setting
 from wirebook.gateway.config.reading import key_for
+from wirebook.gateway.config.secrets import set_secrets_aside
 from wirebook.hosting.folders import allowed_folders
 
 HELP = """\
@@ -124,6 +125,8 @@ async def _set(session: Session, name: str, typed: str) -> str:
         raise WirebookError("The chat needs a model. /setup lists the provider's.")
     if name == "allowedDirectories" and isinstance(value, list):
         value = [str(folder) for folder in allowed_folders(map(str, value))]
+    if not may_show:
+        value = set_secrets_aside("wirebook", {name: value})[name]
     set_setting(session.gateway.config.path or default_config_path(), name.split("."), value)
     await session.reload()
     if name == "allowedDirectories":

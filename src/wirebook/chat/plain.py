@@ -22,6 +22,7 @@ from wirebook.chat.setup import run_wizard
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config
 from wirebook.gateway.types import Json, Question
+from wirebook.wire.text import printable
 
 Asked = tuple[Prompt, Future[str]]
 Inbox = queue.SimpleQueue[Event | Asked | None]
@@ -40,7 +41,7 @@ def run_plain(config: Config) -> int:
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Session.open(config, History())) as session,
     ):
-        note(session.whereabouts())
+        note(session.whereabouts(), may_mask=False)
         if sys.stdin.isatty():
             with Keyboard.open() as keyboard:
                 TerminalClient(portal, session, keyboard).run()
@@ -49,8 +50,8 @@ def run_plain(config: Config) -> int:
     return 0
 
 
-def note(text: str) -> None:
-    print(wording.safe(text), file=sys.stderr, flush=True)
+def note(text: str, may_mask: bool = True) -> None:
+    print(wording.safe(text) if may_mask else printable(text), file=sys.stderr, flush=True)
 
 
 class PipeClient:
@@ -148,7 +149,8 @@ class TerminalClient(PipeClient):
                         return
                 elif entry.text:
                     self.turn(entry.text, may_ask=True)
-                    note(f"[{wording.tokens(self.session.history.usage)} · {self.session.workspace}]")
+                    tokens = wording.tokens(self.session.history.usage)
+                    note(f"[{tokens} · {self.session.workspace}]", may_mask=False)
             except EOFError:
                 return
             except KeyboardInterrupt:
@@ -169,7 +171,7 @@ class TerminalClient(PipeClient):
             with self.keyboard.released():
                 run_wizard(self.session.gateway.config.path)
             self.portal.call(self.session.reload)
-            note(self.session.whereabouts())
+            note(self.session.whereabouts(), may_mask=False)
         return outcome.then != "exit"
 
     def attend(self, inbox: Inbox) -> None:

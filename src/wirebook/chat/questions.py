@@ -11,6 +11,7 @@ from wirebook.chat.wording import safe
 from wirebook.gateway.display import readable
 from wirebook.gateway.forms import answer_for
 from wirebook.gateway.types import Json, Question
+from wirebook.wire.text import printable
 
 ONCE, ALWAYS, DENY = "yes", "always", "no"
 PAUSE = 0.5  # seconds. A key or a click that follows sooner than this belongs to what came before it
@@ -88,7 +89,7 @@ async def answer(question: Question, read: Reader) -> Json:
     if not jsonschema_rs.is_valid(FILLABLE, schema):
         return {"action": "cancel"}
     fields = schema.get("properties") or {}
-    asks = f"{question.tool} asks: {params.get('message', '')}"
+    asks = f"{question.tool} asks: {safe(str(params.get('message', '')))}"
     if params.get("url"):
         asks += f"\nOpen this address yourself, then say yes: {params['url']}"
     if await _choose(read, f"{asks}\nWill you fill in its form?" if fields else asks) == DENY:
@@ -116,7 +117,7 @@ async def _approve(question: Question, read: Reader) -> Json:
 
 async def _choose(read: Reader, text: str, choices: Sequence[str] = (ONCE, DENY)) -> str:
     """Anything that is not one of the choices counts as no."""
-    prompt = Prompt(safe(text), choices)
+    prompt = Prompt(printable(text), choices)
     return prompt.choice(await read(prompt)) or DENY
 
 
@@ -125,7 +126,7 @@ async def _fill(read: Reader, name: str, field: Json, required: bool) -> object:
     text = _label(name, field, required)
     complaint = ""
     while True:
-        typed = (await read(Prompt(safe(complaint + text)))).strip()
+        typed = (await read(Prompt(printable(complaint + text)))).strip()
         if not typed and ("default" in field or not required):
             return field.get("default")
         value = _convert(typed, field.get("type"))

@@ -23,6 +23,7 @@ from wirebook.chat.setup import run_wizard
 from wirebook.chat.widgets import Composer, Line, QuestionCard, Reply
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, load_config
+from wirebook.wire.text import printable
 
 STATUS_EVERY = 0.5  # seconds; servers come and go without telling the screen
 WELCOME = "Enter sends · Ctrl+J new line · Esc interrupts · Ctrl+Q leaves · /help"
@@ -225,7 +226,7 @@ class ChatApp(App[str]):
         queued = f", {len(self._unsent)} to follow" if self._unsent else ""
         activity = wording.safe(f"{doing}{queued} · {self.session.model}")
         tokens = wording.tokens(self.session.history.usage)
-        workspace = wording.safe(self.session.workspace)
+        workspace = printable(self.session.workspace)  # a name, so it is not masked
         for label, text in ((self._activity, activity), (self._tokens, tokens), (self._workspace, workspace)):
             if label.content != text:  # an update lays out the whole conversation again
                 label.update(text)

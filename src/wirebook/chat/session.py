@@ -13,6 +13,7 @@ from wirebook.agent.events import Event, Listener, Text, Usage
 from wirebook.agent.loop import Agent, Chat
 from wirebook.agent.provider import Provider
 from wirebook.agent.recording import Recorder
+from wirebook.chat.wording import mask_from_now_on
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, UpstreamSpec, load_config
 from wirebook.gateway.core import Gateway
@@ -152,6 +153,7 @@ def has_model(config: Config) -> bool:
 def _provider_for(config: Config) -> Provider:
     if not has_model(config):
         raise WirebookError("No provider and model are chosen yet. Run: wirebook setup")
+    mask_from_now_on(config.llm_proxy.base_url or "")
     return Provider.from_config(config)
 
 

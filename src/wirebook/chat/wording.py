@@ -3,8 +3,10 @@
 import contextlib
 import json
 
+from wirebook import credentials
 from wirebook.agent.events import Event, Injected, ToolCall, ToolResult, Usage
 from wirebook.gateway.config import redact
+from wirebook.gateway.config.redaction import remember_secrets
 from wirebook.gateway.meta_tools import BATCH_CALL
 from wirebook.gateway.results import compact
 from wirebook.wire.text import printable
@@ -17,6 +19,11 @@ NAMES_SHOWN = 12  # with injectAllTools there may be thousands
 def safe(text: str) -> str:
     """Text from a model or a server, unable to act on the terminal or to show a known secret."""
     return printable(redact(text).replace("\r\n", "\n"))
+
+
+def mask_from_now_on(address: str) -> None:
+    """For an address that was typed with its password or key in it."""
+    remember_secrets(address, credentials.in_value(address))
 
 
 def describe(event: Event, verbose: bool) -> str | None:

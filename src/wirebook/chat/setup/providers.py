@@ -9,8 +9,9 @@ from wirebook.agent import chat_format
 from wirebook.agent.presets import CUSTOM, PRESETS, Preset
 from wirebook.agent.provider import Provider, ProviderError
 from wirebook.chat.setup.asking import ask, choose, confirm, heading, say
+from wirebook.chat.wording import mask_from_now_on
 from wirebook.gateway.config import Config, expand, read_secrets, remove_setting, set_setting, write_secret
-from wirebook.gateway.config.secrets import MissingSecret
+from wirebook.gateway.config.secrets import MissingSecret, set_secrets_aside
 from wirebook.hosting.options import is_secure
 
 OTHER = "Another server that speaks OpenAI's Chat Completions"
@@ -34,15 +35,18 @@ class Choice:
         return (self.name, self.base_url) == (config.api_provider, config.llm_proxy.base_url)
 
     def provider(self) -> Provider:
-        return Provider(self.preset, base_url=self.base_url, api_key=self.key, model=self.model)
+        base_url = self.base_url and expand(self.base_url)
+        return Provider(self.preset, base_url=base_url, api_key=self.key, model=self.model)
 
 
 def choose_provider(config: Config) -> Choice:
     choice = Choice(
         config.api_provider if config.api_provider in PRESETS else None, config.llm_proxy.base_url
     )
+    mask_from_now_on(choice.base_url or "")
     while True:
         choice = _ask_provider(choice)
+        mask_from_now_on(choice.base_url or "")
         _ask_key(choice, config)
         try:
             _ask_model(choice, config)
@@ -131,10 +135,11 @@ async def _try_model(choice: Choice) -> None:
 
 
 def save_provider(path: Path, choice: Choice, config: Config) -> None:
+    base_url = set_secrets_aside("wirebook", {"baseUrl": choice.base_url})["baseUrl"]
     settings = {
         ("llmProxy", "apiKey"): _store_key(choice, config),
         ("apiProvider",): choice.name,
-        ("llmProxy", "baseUrl"): choice.base_url,
+        ("llmProxy", "baseUrl"): base_url,
         ("llmProxy", "model"): choice.model,
     }
     for keys, value in settings.items():
