@@ -41,7 +41,7 @@ def _choose_folders(config: Config) -> tuple[str, ...]:
     """What `allowedDirectories` is to be. With none, the workspace is the launch folder."""
     heading("4. Folder")
     say("The file tools can read and change what is in the workspace, and nothing outside it.")
-    say(f"Name a folder to use it from everywhere, or {LAUNCH} for the one that each chat is started in.")
+    say(f'"{LAUNCH}" means the folder that each chat is started in. Or name one for every chat.')
     current = ", ".join(config.allowed_directories)
     try:
         allowed_folders()
