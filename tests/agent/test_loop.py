@@ -267,7 +267,7 @@ async def test_a_forced_gateway_tool_is_forced_once(gateway, choice):
     [
         ({"content": []}, "(no output)"),
         ({"content": [{"type": "text", "text": "no"}], "isError": True}, "Error: no"),
-        ({"content": [], "structuredContent": {"a": 1}}, '{"a": 1}'),
+        ({"content": [], "structuredContent": {"a": 1}}, '{"a":1}'),
         ({"content": [{"type": "resource", "resource": {"uri": "a:b", "text": "inside"}}]}, "inside"),
         ({"content": [{"type": "resource_link", "name": "n", "uri": "a:b"}]}, "[resource_link: n a:b]"),
         (

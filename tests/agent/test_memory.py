@@ -1,147 +1,158 @@
+import anyio
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.agent.mocks import call
 from wirebook.agent.chat_format import assistant_message as assistant
-from wirebook.agent.chat_format import problem_with, result_message
+from wirebook.agent.chat_format import problem_with, result_message, tool_definition
 from wirebook.agent.chat_format import user_message as user
 from wirebook.agent.memory import MARKER, Memory
+from wirebook.hosting.store.sqlite import SqliteStore
+
+pytestmark = pytest.mark.anyio
 
 OPENING = [user("Open a ticket")]
 NEXT = [*OPENING, assistant("Done."), user("Which number?")]
 
 
-def play(memory, messages, secret, words="Done.", **fields):
-    """A turn whose hidden call returns `secret`. Returns the reply as its client has it."""
-    recalled = memory.recall({"messages": messages} | fields)
+@pytest.fixture
+async def store(home):
+    store = SqliteStore(home / "state.db")
+    yield store
+    await store.aclose()
+
+
+@pytest.fixture
+def memory(store):
+    return Memory(store)
+
+
+async def run_a_tool(memory, messages, secret):
+    recalled = await memory.recall("", messages)
     asking = {"role": "assistant", "tool_calls": [call("tool")]}
-    recalled.chat.messages += [asking, result_message("call_1", secret), assistant(words)]
+    recalled.chat.messages += [asking, result_message("call_1", secret)]
     recalled.chat.working_set.add([secret], asked=True)
-    return assistant(words) | memory.remember(recalled, assistant(words))
+    return recalled
 
 
-def known(memory, messages, **fields):
-    chat = memory.recall({"messages": messages} | fields).chat
+async def play(memory, messages, secret, words="Done.", tools=None):
+    """A turn whose hidden call returns `secret`. Returns the reply as its client has it."""
+    recalled = await run_a_tool(memory, messages, secret)
+    recalled.chat.messages.append(assistant(words))
+    recalled.chat.tools = tools
+    return assistant(words) | await memory.remember(recalled, assistant(words))
+
+
+async def known(memory, messages):
+    chat = (await memory.recall("", messages)).chat
     assert not any(MARKER in message for message in chat.messages)
-    results = [message["content"] for message in chat.messages if message["role"] == "tool"]
-    assert set(results) <= set(chat.working_set.names())
-    return results
+    return [message["content"] for message in chat.messages if message["role"] == "tool"]
 
 
-def test_hidden_results_come_back_however_the_client_echoes_the_reply():
-    memory = Memory()
-    play(memory, OPENING, "41")
+async def test_hidden_results_come_back_however_the_client_echoes_the_messages(memory):
+    await play(memory, OPENING, "41")
+    marked = [{"type": "text", "text": "Open a ticket", "cache_control": {"type": "ephemeral"}}]
     for content in ("Done.", "Done.\n", [{"type": "text", "text": "Done."}]):
         echo = {"role": "assistant", "content": content, "refusal": None, "tool_calls": None}
-        assert known(memory, [*OPENING, echo, user("Which?")]) == ["41"]
+        assert await known(memory, [user(marked), echo, user("Which?")]) == ["41"]
 
 
-def test_changed_instructions_and_a_shortened_history_are_still_recognised():
-    memory = Memory()
-    play(memory, [{"role": "system", "content": "It is noon."}, *OPENING], "41")
-    play(memory, [{"role": "system", "content": "It is one."}, *NEXT], "42", "Forty-two.")
-    assert known(memory, [*NEXT, assistant("Forty-two."), user("And?")]) == ["41", "42"]
-    assert known(memory, [NEXT[-1], assistant("Forty-two."), user("And?")]) == ["42"]
+async def test_another_history_or_an_edited_reply_recalls_nothing(memory):
+    reply = await play(memory, OPENING, "41")
+    assert await known(memory, [user("Something else"), *NEXT[1:]]) == []
+    assert await known(memory, [*OPENING, reply | {"content": "Edited."}, user("Which?")]) == []
+    assert await known(memory, NEXT[1:]) == []
 
 
-def test_another_history_or_an_edited_reply_recalls_nothing():
-    memory = Memory()
-    reply = play(memory, OPENING, "41")
-    assert known(memory, [user("Something else"), *NEXT[1:]]) == []
-    assert known(memory, [*OPENING, reply | {"content": "Edited."}, user("Which?")]) == []
-    assert known(memory, NEXT[1:]) == []
-    assert known(memory, NEXT, user="somebody else") == []
+async def test_branches_do_not_share_a_working_set(memory):
+    await play(memory, OPENING, "41")
+    await play(memory, NEXT, "only in one branch")
+    assert (await memory.recall("", NEXT)).chat.working_set.names() == ["41"]
+    assert (await memory.recall("", OPENING)).chat.working_set.names() == []
 
 
-def test_branches_do_not_share_a_working_set():
-    memory = Memory()
-    play(memory, OPENING, "41")
-    play(memory, NEXT, "only in one branch")
-    assert memory.recall({"messages": NEXT}).chat.working_set.names() == ["41"]
-    assert memory.recall({"messages": OPENING}).chat.working_set.names() == []
-
-
-def test_twins_are_told_apart_by_their_marker_and_otherwise_never_guessed():
-    memory = Memory()
-    first, second = play(memory, OPENING, "41"), play(memory, OPENING, "42")
-    assert known(memory, NEXT) == []
-    assert known(memory, [*OPENING, first, user("Which?")]) == ["41"]
-    assert known(memory, [*OPENING, second, user("Which?")]) == ["42"]
-    assert known(memory, NEXT) == []
-
-
-def test_twins_are_told_apart_by_user_or_by_instructions():
-    memory = Memory()
-    for name in ("ann", "bob"):
-        play(memory, OPENING, name, user=name)
-        play(memory, [{"role": "system", "content": name}, *OPENING], name.upper())
-    assert known(memory, NEXT, user="ann") == ["ann"]
-    assert known(memory, [{"role": "system", "content": "ann"}, *NEXT]) == ["ANN"]
-
-
-def test_a_twin_is_not_guessed_from_whose_turn_it_seems_to_be():
-    memory = Memory()
-    play(memory, OPENING, "41")
-    play(memory, NEXT, "first's", "Forty-one.")
-    play(memory, OPENING, "42")
-    chat = memory.recall({"messages": NEXT}).chat  # the first regenerates, or the second goes on
+async def test_conversations_that_read_the_same_are_told_apart_only_by_their_markers(memory):
+    first, second = await play(memory, OPENING, "41"), await play(memory, OPENING, "42")
+    chat = (await memory.recall("", NEXT)).chat
     assert (chat.messages, chat.working_set.names()) == (NEXT, [])
-    assert known(memory, [*NEXT, assistant("Forty-one."), user("And?")]) == ["41", "first's"]
+    assert await known(memory, [*OPENING, first, user("Which?")]) == ["41"]
+    assert await known(memory, [*OPENING, second, user("Which?")]) == ["42"]
 
 
-def test_a_shortened_history_is_not_taken_for_a_short_one():
-    memory = Memory()
-    play(memory, [user("Hello"), assistant("Hi."), *OPENING], "41")
-    play(memory, OPENING, "42")
-    assert known(memory, NEXT) == []
-
-
-def test_a_reply_is_not_recalled_in_the_place_of_an_earlier_one_like_it():
-    memory, from_before_a_restart = Memory(), [*OPENING, assistant("Done.")]
-    play(memory, [*from_before_a_restart, *OPENING], "42")
-    assert known(memory, [*from_before_a_restart, *NEXT]) == ["42"]
-
-
-def test_twins_that_hide_the_same_lose_nothing():
-    memory = Memory()
+async def test_conversations_that_hide_the_same_lose_nothing(memory):
     for _ in range(2):
-        play(memory, OPENING, "41")
-        assert known(memory, NEXT) == ["41"]
+        await play(memory, OPENING, "41")
+        assert await known(memory, NEXT) == ["41"]
 
 
-def test_a_forgotten_reply_is_not_taken_for_its_twin():
-    memory = Memory(max_replies=1)
-    first, second = play(memory, OPENING, "41"), play(memory, OPENING, "42")
-    assert known(memory, NEXT) == []
-    assert known(memory, [*OPENING, second, user("Which?")]) == ["42"]
-    restarted = Memory()
-    play(restarted, OPENING, "43")
-    assert known(restarted, [*OPENING, first, user("Which?")]) == []
+async def test_conversations_that_differ_only_in_their_tools_get_the_results_but_not_the_tools(memory):
+    for name in ("one", "other"):
+        await play(memory, OPENING, "41", tools=[tool_definition(name, "", {})])
+    chat = (await memory.recall("", NEXT)).chat
+    assert (chat.messages[2]["content"], chat.tools, chat.working_set.names()) == ("41", None, [])
 
 
-@given(st.lists(st.tuples(st.integers(0, 20), st.booleans()), max_size=12))
-def test_no_order_of_turns_and_regenerations_gives_a_conversation_anothers_results(moves):
-    memory, conversations = Memory(), [([], [])]
-    for number, (which, sends_marker) in enumerate(moves):
-        before, own = conversations[which % len(conversations)]
-        messages = [*before, *OPENING]
-        assert set(memory.recall({"messages": messages}).chat.working_set.names()) <= set(own)
-        whole = memory.recall({"messages": messages}).chat.messages
-        assert {each["content"] for each in whole if each["role"] == "tool"} <= set(own)
-        reply = play(memory, messages, str(number))
-        conversations.append(
-            ([*messages, reply if sends_marker else assistant("Done.")], [*own, str(number)])
-        )
+async def test_a_turn_that_ended_early_is_recalled_unless_another_began_as_it_did(memory):
+    memory.remember_unfinished(await run_a_tool(memory, OPENING, "41"), "Opening it")
+    assert await known(memory, [*OPENING, assistant("Open"), user("Well?")]) == ["41"]
+    assert await known(memory, NEXT) == []
+    await play(memory, OPENING, "42")
+    assert await known(memory, [*OPENING, user("Well?")]) == []
 
 
-def test_the_least_recently_used_reply_is_forgotten():
-    memory = Memory(max_replies=2)
-    play(memory, OPENING, "41")
-    play(memory, [user("Second")], "42")
-    known(memory, NEXT)
-    play(memory, [user("Third")], "43")
-    assert known(memory, NEXT) == ["41"]
-    assert known(memory, [user("Second"), *NEXT[1:]]) == []
+async def test_a_history_that_the_store_never_heard_of_is_not_given_to_the_next_like_it(memory, store):
+    path, store.path = store.path, store.path.parent  # a folder cannot be opened
+    first = await play(memory, OPENING, "41")
+    store.path = path
+    await play(memory, OPENING, "42")
+    assert await known(memory, NEXT) == []
+    assert await known(memory, [*OPENING, first, user("Which?")]) == ["41"]
+
+
+async def test_each_turn_of_a_long_chat_takes_as_little_room_as_the_first(store):
+    memory, chat, turns = Memory(store, max_characters=250_000), [], 150
+    for number in range(turns):
+        chat += OPENING
+        await play(memory, chat, str(number), tools=[tool_definition("tool", "long " * 2_000, {})])
+        chat.append(assistant("Done."))
+    assert await known(memory, [*chat, user("And?")]) == list(map(str, range(turns)))
+
+
+async def test_one_huge_turn_does_not_push_out_the_others(store):
+    memory = Memory(store, max_characters=10_000)
+    await play(memory, OPENING, "41")
+    await play(memory, [user("Read it all")], "." * 9_000)
+    assert await known(memory, NEXT) == ["41"]
+
+
+MOVES = st.tuples(st.integers(0, 20), st.sampled_from(["marker", "words", "hang up", "restart"]))
+
+
+@given(st.lists(MOVES, max_size=12), st.sampled_from([4_000, 1_000_000]))
+def test_no_order_of_turns_and_restarts_gives_a_conversation_anothers_results(tmp_path_factory, moves, room):
+    async def check():
+        store = SqliteStore(tmp_path_factory.mktemp("store") / "state.db")
+        memory, conversations = Memory(store, room), [([], [])]
+        for number, (which, move) in enumerate(moves):
+            before, own = conversations[which % len(conversations)]
+            messages = [*before, *OPENING]
+            recalled = await run_a_tool(memory, messages, str(number))
+            own = [*own, str(number)]
+            assert {each["content"] for each in recalled.chat.messages if each["role"] == "tool"} <= set(own)
+            assert set(recalled.chat.working_set.names()) <= set(own)
+            if move == "hang up":
+                memory.remember_unfinished(recalled, "Done.")
+            else:
+                recalled.chat.messages.append(reply := assistant("Done."))
+                marker = await memory.remember(recalled, reply)
+                messages.append(reply | marker if move == "marker" else reply)
+            conversations.append((messages, own))
+            if move == "restart":
+                memory = Memory(store, room)
+        await store.aclose()
+
+    anyio.run(check)
 
 
 KEYS = st.sampled_from(["role", "content", "tool_calls", "id", "type", "function", "name", "text", MARKER])
@@ -157,7 +168,11 @@ MESSAGE = st.fixed_dictionaries(
 
 
 @given(st.lists(MESSAGE, max_size=2))
-def test_a_request_that_is_not_refused_can_be_read(messages):
-    request = {"messages": messages}
-    if problem_with(request) is None:
-        assert len(Memory().recall(request).chat.messages) == len(messages)
+def test_a_request_that_is_not_refused_can_be_read(tmp_path_factory, messages):
+    async def check():
+        store = SqliteStore(tmp_path_factory.getbasetemp() / "read.db")
+        assert len((await Memory(store).recall("", messages)).chat.messages) == len(messages)
+        await store.aclose()
+
+    if problem_with({"messages": messages}) is None:
+        anyio.run(check)

@@ -12,6 +12,8 @@ from typing import Any
 
 from wirebook.agent.events import Json, ToolCall, Usage
 
+TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -70,6 +72,16 @@ def with_calls(message: Json, wanted: list[ToolCall]) -> Json:
     return rest | {"tool_calls": calls} if calls else rest
 
 
+def unanswered(messages: list[Json]) -> list[ToolCall]:
+    """The calls of the last reply that have no result."""
+    answered = set()
+    for message in reversed(messages):
+        if is_reply(message):
+            return [call for call in calls_of(message) if call.id not in answered]
+        answered.add(message.get("tool_call_id"))
+    return []
+
+
 def is_instruction(message: Json) -> bool:
     return message["role"] in ("system", "developer")
 
@@ -112,9 +124,15 @@ def build_request(options: Json, messages: list[Json], tools: list[Json], *, is_
     request = options | {"messages": list(messages)}
     if tools:
         request["tools"] = tools
+    elif forbids_tools(options):  # providers refuse these in a request that has no tools
+        return {key: value for key, value in request.items() if key not in TOOL_FIELDS}
     if not is_first and _forces_a_gateway_tool(options):
         del request["tool_choice"]  # it has been obeyed, and to repeat it would never let the model answer
     return request
+
+
+def forbids_tools(options: Json) -> bool:
+    return options.get("tool_choice") == "none"
 
 
 def own_tools(options: Json) -> list[Json]:
@@ -151,19 +169,23 @@ def digest(value: Any) -> str:
 
 
 def fingerprint(message: Json) -> str:
-    """The same for a message and any client's echo of it. Clients add nulls, drop fields and strip text."""
+    """The same for a reply and any client's echo of it. Clients add nulls, drop fields and strip text."""
+    if is_reply(message):
+        return digest([text_of(message).strip(), [(call.id, call.name) for call in calls_of(message)]])
     content = message.get("content")
-    parts = content if isinstance(content, list) and not is_reply(message) else []
-    pictures = [part for part in parts if isinstance(part, dict) and "text" not in part]
-    calls = [(call.id, call.name) for call in calls_of(message)]
-    return digest([message["role"], text_of(message).strip(), pictures, calls])
+    # Clients move their cache marks along from turn to turn, and rewrite a text as parts to hold them.
+    if isinstance(content, list):
+        others = [part for part in content if not (isinstance(part, dict) and "text" in part)]
+        content = [text_of(message), *others] if others else text_of(message)
+    return digest([message["role"], message.get("name"), message.get("tool_call_id"), content])
 
 
-def substance(messages: list[Json]) -> str:
-    """The same for two runs that made the same calls and got the same results, whatever their call ids."""
-    return digest(
-        [(text_of(each), [(call.name, call.arguments) for call in calls_of(each)]) for each in messages]
-    )
+def without_call_ids(messages: list[Json]) -> list[Json]:
+    """Equal for two runs that made the same calls and got the same results."""
+    return [
+        each | {"tool_call_id": None, "tool_calls": [(call.name, call.arguments) for call in calls_of(each)]}
+        for each in messages
+    ]
 
 
 def problem_with(request: Any) -> str | None:
@@ -175,6 +197,8 @@ def problem_with(request: Any) -> str | None:
     for place, message in enumerate(request["messages"]):
         if not isinstance(message.get("role"), str):
             return f"messages[{place}] needs a `role`."
+        if not isinstance(message.get("tool_call_id") or "", str):
+            return f"messages[{place}].tool_call_id must be a string."
         calls = message.get("tool_calls") or []
         if not _are_named(calls) or not all(isinstance(call.get("id"), str) for call in calls):
             return f"Each of messages[{place}].tool_calls needs an `id` and a `function`."

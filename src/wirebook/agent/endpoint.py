@@ -10,13 +10,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from wirebook.agent import chat_format
-from wirebook.agent.answers import Answer, StreamedAnswer, error_body, send_json
+from wirebook.agent.answers import Answer, Failure, failure, provider_failure, send_json
 from wirebook.agent.events import Json
 from wirebook.agent.loop import Agent
-from wirebook.agent.memory import Memory, Recalled
+from wirebook.agent.memory import Memory
 from wirebook.agent.provider import Provider, ProviderError
 from wirebook.agent.recording import Recorder
-from wirebook.agent.retries import Retries, UnclearRetry
+from wirebook.agent.retries import Retries, Sending
+from wirebook.agent.runs import Run, Services
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, expand, redact, remember_secret, write_secret
 from wirebook.gateway.config.secrets import secrets_path
@@ -26,30 +27,17 @@ from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
 TOKEN_NAME = "WIREBOOK_ENDPOINT_TOKEN"
 MAX_REQUEST_BYTES = 32 * 2**20  # a full context window and several images
 CHAT, MODELS = "/v1/chat/completions", "/v1/models"
-UNCLEAR_RETRY = (
-    "Several requests with this body failed after tools had run, and this retry could belong to any. "
-    "Check what the tools did before asking again. Send an Idempotency-Key to keep such requests apart."
-)
-
-
-class Refused(Exception):
-    """The request is at fault, and goes no further."""
-
-    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-        self.headers = headers
+TOOLS_HEADER = "Wirebook-Tools"
+SESSION_HEADER = "X-Session-Id"  # OpenCode names each conversation so
 
 
 class Endpoint:
     """The ASGI app."""
 
     def __init__(self, agent: Agent, token: str) -> None:
-        self._agent = agent
+        self._provider = agent.provider
         self._token = token
-        self._memory = Memory()
-        self._retries = Retries()
-        self._recorder = Recorder(agent.gateway)
+        self._retries = Retries(Services(agent, Memory(agent.gateway.store), Recorder(agent.gateway)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -60,15 +48,11 @@ class Endpoint:
             if (request.method, scope["path"]) == ("POST", CHAT):
                 await self._chat(request, send)
             elif (request.method, scope["path"]) == ("GET", MODELS):
-                await send_json(send, 200, {"object": "list", "data": await self._agent.provider.models()})
+                await send_json(send, 200, {"object": "list", "data": await self._models()})
             else:
-                raise Refused(404, f"This endpoint serves POST {CHAT} and GET {MODELS}.")
-        except Refused as refusal:
-            await send_json(send, refusal.status, error_body(str(refusal)), refusal.headers)
-        except UnclearRetry:
-            await send_json(send, 409, error_body(UNCLEAR_RETRY), {"x-should-retry": "false"})
-        except ProviderError as error:
-            await Answer(send).fail(error)
+                raise failure(404, f"This endpoint serves POST {CHAT} and GET {MODELS}.")
+        except Failure as refusal:
+            await send_json(send, refusal.status, refusal.body, refusal.headers)
         except ClientDisconnect:
             pass
 
@@ -76,43 +60,66 @@ class Endpoint:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not secrets.compare_digest(token.encode(), self._token.encode()):
             advice = f"llmProxy.authToken, or else {TOKEN_NAME} in secrets.json"
-            raise Refused(
+            raise failure(
                 401, f"Use the endpoint's token as the API key: {advice}.", {"www-authenticate": "Bearer"}
             )
 
+    async def _models(self) -> list[Json]:
+        try:
+            return await self._provider.models()
+        except ProviderError as error:
+            raise provider_failure(error) from None
+
     async def _chat(self, request: Request, send: Send) -> None:
         body = await _read_body(request)
-        recalled = self._retries.resume(body, request.headers) or self._memory.recall(body)
+        body["model"] = body.get("model") or self._provider.model
+        if _wants_no_tools(body, request.headers):
+            body["tool_choice"] = "none"
+        sending = Sending.of(_user(body, request.headers), body, request.headers)
+        found = await self._retries.find(sending, body)
+        if isinstance(found, Answer):
+            await found.send(send)
+            return
+        async with anyio.create_task_group() as group:
+            if not found.is_playing and not found.is_finished:
+                group.start_soon(found.start())
+            group.start_soon(_deliver, found, found.answer, sending, request, send)
 
-        async def cancel_if_the_client_leaves() -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-            group.cancel_scope.cancel()
 
+async def _deliver(run: Run, answer: Answer, sending: Sending, request: Request, send: Send) -> None:
+    """Send the answer as it is written, until it ends or the client leaves."""
+
+    async def cancel_if_the_client_leaves() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        group.cancel_scope.cancel()
+
+    # Shielded, since a gateway that is stopping cancels the turn, and the client must hear what ran.
+    with anyio.CancelScope(shield=True), run.attended(sending.patience):
         async with anyio.create_task_group() as group:
             group.start_soon(cancel_if_the_client_leaves)
-            await self._turn(body, request.headers, recalled, send)
+            await answer.send(send)
             group.cancel_scope.cancel()
 
-    async def _turn(self, body: Json, headers: Headers, recalled: Recalled, send: Send) -> None:
-        model = body.get("model") or self._agent.provider.model or ""
-        wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
-        answer = StreamedAnswer(send, model, wants_usage) if body.get("stream") else Answer(send)
-        try:
-            outcome = await self._agent.run(
-                recalled.chat, self._recorder.turn(model, answer.hear), options=body
-            )
-        except BaseException as error:
-            self._retries.keep(body, headers, recalled)
-            if not isinstance(error, WirebookError):
-                raise
-            await answer.fail(error if isinstance(error, ProviderError) else ProviderError(str(error), 500))
-        else:
-            await answer.finish(outcome, self._memory.remember(recalled, answer.shown(outcome)))
+
+def _user(body: Json, headers: Headers) -> str:
+    """All that a request says of whose it is, or nothing."""
+    names = [body.get("user"), body.get("safety_identifier"), headers.get(SESSION_HEADER)]
+    return chat_format.digest(names) if any(name not in (None, "") for name in names) else ""
+
+
+def _wants_no_tools(body: Json, headers: Headers) -> bool:
+    """An agent brings its tools to its work, and none to a side job such as writing a title."""
+    match headers.get(TOOLS_HEADER, "always"):
+        case "always":
+            return False
+        case "beside-mine":
+            return not chat_format.own_tools(body)
+    raise failure(400, f"The {TOOLS_HEADER} header must be `always` or `beside-mine`.")
 
 
 async def _read_body(request: Request) -> Json:
-    too_large = Refused(413, f"A request may hold at most {MAX_REQUEST_BYTES // 2**20} MiB.")
+    too_large = failure(413, f"A request may hold at most {MAX_REQUEST_BYTES // 2**20} MiB.")
     if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
         raise too_large
     data = bytearray()
@@ -123,9 +130,9 @@ async def _read_body(request: Request) -> Json:
     try:
         body: Json = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise Refused(400, f"The body is not JSON: {error}") from None
+        raise failure(400, f"The body is not JSON: {error}") from None
     if problem := chat_format.problem_with(body):
-        raise Refused(400, problem)
+        raise failure(400, problem)
     return body
 
 

@@ -129,6 +129,8 @@ class Turn:
 
     async def _inject(self) -> list[Json]:
         """The gateway's tools for this turn. A caller that returns its own tools' results is mid-turn."""
+        if chat_format.forbids_tools(self.options):
+            return []
         preset = self.agent.provider.preset
         before = [chat_format.name_of(tool) for tool in self.chat.tools or []]
         if self.chat.tools is None or chat_format.starts_a_turn(self.chat.messages):
@@ -163,6 +165,8 @@ class Turn:
             self.chat.messages += [chat_format.result_message(id, text) for id, text in answers.items()]
 
     async def _run_call(self, call: ToolCall) -> ToolResult:
+        if chat_format.forbids_tools(self.options):
+            return ToolResult(call.id, call.name, "Error: no tool may be called. Answer in words.", True)
         try:
             arguments = json.loads(call.arguments)
         except (ValueError, RecursionError):

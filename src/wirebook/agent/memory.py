@@ -1,33 +1,38 @@
-"""Recognise a conversation by what its client sends back.
+"""Put a conversation's hidden tool calls back, but only when it is certain whose they are.
 
 A Chat Completions client has no session. Each request holds the whole conversation as the client
-saw it, which is without the tool calls that we ran. So we remember what stood behind each reply,
-and put it back when that reply comes round again.
+saw it, which is without the tool calls that we ran. So we remember what stood behind each reply.
+A model can call a tool again, but cannot notice that a result is somebody else's. Hence the rules:
 
-1. A reply that hides something carries a marker. If the client sends it back, it alone decides.
-2. Otherwise a reply is known by its words and by the messages before it. Instructions may have
-   changed, and the oldest messages may have been cut off, as clients do both.
-3. That may fit several replies, which we call twins. We never pick one, but recall only what they all
-   have in common: the model can call a tool again, but cannot spot a result that is somebody else's.
+1. A reply that hides something carries a marker. If the same user sends it back, it alone decides.
+2. Otherwise the user and the whole history up to that reply must match, system prompt included.
+3. If two conversations have had that very history and hide different things, neither gets any.
+   The store keeps a hash of each history, so this holds across restarts, and after we have forgotten.
 4. What is recalled is a copy. Two conversations never share a working set.
 """
 
 import json
 import logging
 import secrets
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wirebook.agent import chat_format
 from wirebook.agent.events import Json
 from wirebook.agent.loop import Chat
+from wirebook.gateway.state import update
 from wirebook.gateway.working_set import WorkingSet
+from wirebook.hosting.store import Store, StoreUnavailable
 
 log = logging.getLogger("wirebook.agent")
 
 MARKER = "wirebook_turn"  # the field that we add to a reply, and remove before the provider sees it
-MAX_REPLIES = 5_000  # with MAX_CHARACTERS: weeks of one person's chats. The least recently used go first
-MAX_CHARACTERS = 64_000_000
+MAX_CHARACTERS = 64_000_000  # weeks of one person's chats. The oldest turns go first
+OVERHEAD = 1_000  # what a turn counts for, even if it hides nothing
+HISTORIES = "endpoint.v1.histories"  # in the store: a Claim for each history's hash
+HISTORY_SECONDS = 365 * 24 * 60 * 60
+SEVERAL = "several"
 
 
 @dataclass
@@ -35,137 +40,184 @@ class Recalled:
     """A request's conversation, made whole."""
 
     user: str
-    instructions: str
-    history: list[str]  # fingerprints of the client's messages, less its instructions
-    parents: list[str] = field(default_factory=list)  # the id of its last reply, and of any twins
-    chat: Chat = field(default_factory=Chat)
-    start: int = 0  # where in `chat.messages` the new reply begins
+    history: str  # a hash of the user and of all the messages that the client sent
+    chat: Chat
+    start: int  # where in `chat.messages` this turn begins
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
+
+
+class Claim(NamedTuple):
+    """Hashes of what a history stands for. Two turns that did just the same may stand for each other."""
+
+    messages: str
+    tools: str
 
 
 @dataclass
 class Remembered:
-    """One reply, and all that the client did not see of it."""
+    """All that the client did not see of one turn."""
 
     id: str
     user: str
-    instructions: str
-    history: list[str]  # up to and with this reply
-    parents: list[str]
-    hidden: list[Json]  # the messages that the reply stands for, itself among them
+    history: str  # up to and with its reply. If it ended without one, up to its prompt
+    claim: Claim
+    reply: str | None  # its fingerprint
+    words: str  # of a turn without a reply: what was streamed, of which the client may have a part
+    hidden: list[Json]  # its messages, the reply among them
     working_set: WorkingSet
-    tools: list[Json] | None
-    substance: str = field(init=False)
-    size: int = field(init=False)
+    tools: str  # a key of `Memory._tool_lists`
+    size: int
 
-    def __post_init__(self) -> None:
-        self.substance = chat_format.substance(self.hidden)
-        self.size = len(json.dumps([self.hidden, self.history, self.parents, self.tools]))
+
+class Found(NamedTuple):
+    turn: Remembered
+    with_tools: bool  # False if its messages are certain, but the tools that it had are not
 
 
 class Memory:
-    def __init__(self, max_replies: int = MAX_REPLIES) -> None:
-        self._max_replies = max_replies
-        self._replies: OrderedDict[str, Remembered] = OrderedDict()
-        self._by_words: dict[str, list[Remembered]] = {}
+    def __init__(self, store: Store, max_characters: int = MAX_CHARACTERS) -> None:
+        self._store = store
+        self._max_characters = max_characters
         self._characters = 0
+        self._turns: OrderedDict[str, Remembered] = OrderedDict()  # by id, the oldest first
+        self._by_history: dict[str, Remembered] = {}
+        self._unclaimed: set[str] = set()  # histories that the store could not be told of
+        # Most turns have the tools of the turn before, so each list is kept once.
+        self._tool_lists: dict[str, list[Json] | None] = {}
+        self._tool_list_uses: Counter[str] = Counter()
 
-    def recall(self, request: Json) -> Recalled:
-        sent: list[Json] = request["messages"]
-        spoken = [message for message in sent if not chat_format.is_instruction(message)]
-        recalled = Recalled(
-            user=str(request.get("user") or ""),
-            instructions=chat_format.digest([each for each in sent if chat_format.is_instruction(each)]),
-            history=[chat_format.fingerprint(message) for message in spoken],
-        )
-        known = self._identify(spoken, recalled)
-        whole = [each for message in sent for each in _behind(message, known.get(id(message), []))]
-        recalled.chat.messages, recalled.start = chat_format.in_call_order(whole), len(whole)
-        recalled.parents = [reply.id for reply in next(iter(known.values()), [])]
-        if latest := next(filter(None, known.values()), None):
-            recalled.chat.working_set, recalled.chat.tools = _common_tools(latest)
+    async def recall(self, user: str, messages: list[Json]) -> Recalled:
+        """Begin a turn. Its conversation is the client's, with whatever is known to lie behind it."""
+        history = chat_format.digest(user)
+        whole: list[Json] = []
+        latest: Found | None = None
+        for message in messages:
+            before, history = history, _extended(history, message)
+            if found := await self._behind(user, history, message):
+                whole += found.turn.hidden
+            else:
+                if found := await self._cut_short(before, message):
+                    whole += found.turn.hidden
+                whole.append({key: value for key, value in message.items() if key != MARKER})
+            latest = found or latest
+        chat = Chat(chat_format.in_call_order(whole))
+        if latest and latest.with_tools and latest.turn.id in self._turns:
+            chat.working_set, chat.tools = latest.turn.working_set.copy(), self._tool_lists[latest.turn.tools]
+        recalled = Recalled(user, history, chat, len(whole))
+        await self._claim(_prompt(history), Claim(recalled.id, recalled.id))
         return recalled
 
-    def _identify(self, spoken: list[Json], recalled: Recalled) -> dict[int, list[Remembered]]:
-        """What each reply may be, by its `id()`. Newest first, as a later one says which came before it."""
-        known: dict[int, list[Remembered]] = {}
-        twins: list[Remembered] = []
-        placed: set[str] = set()  # in a conversation that repeats itself, one reply could fit twice
-        for place, message in reversed(list(enumerate(spoken))):
-            if not chat_format.is_reply(message):
-                continue
-            words = recalled.history[place]
-            if marker := message.get(MARKER):
-                twins = self._by_ids([str(marker)], words)
-            elif twins and all(later.parents for later in twins):
-                twins = self._by_ids([each for later in twins for each in later.parents], words)
-            else:
-                twins = self._by_history(recalled, place, placed)
-            known[id(message)] = twins
-            if len(twins) == 1:
-                placed.add(twins[0].id)
-            for reply in twins:
-                self._replies.move_to_end(reply.id)
-        return known
+    async def _behind(self, user: str, history: str, message: Json) -> Found | None:
+        """The turn whose reply this message is."""
+        if not chat_format.is_reply(message):
+            return None
+        if marker := message.get(MARKER):
+            turn = self._turns.get(str(marker))
+            if turn and turn.user == user and turn.reply == chat_format.fingerprint(message):
+                return Found(turn, with_tools=True)
+            return None
+        return await self._only_turn_with(history)
 
-    def _by_ids(self, ids: list[str], words: str) -> list[Remembered]:
-        """All of them or none: one that has been forgotten may be the very one."""
-        found = [self._replies.get(each) for each in dict.fromkeys(ids)]
-        fitting = [reply for reply in found if reply and reply.history[-1] == words]
-        return fitting if len(fitting) == len(found) else []
+    async def _cut_short(self, history: str, following: Json) -> Found | None:
+        """A turn that ran tools at this point and ended early. Its client went on without the reply."""
+        found = await self._only_turn_with(_prompt(history))
+        if found and chat_format.is_reply(following):
+            is_a_part = found.turn.words.strip().startswith(chat_format.text_of(following).strip())
+            if not is_a_part or following.get(MARKER) or chat_format.calls_of(following):
+                return None
+        return found
 
-    def _by_history(self, recalled: Recalled, place: int, placed: set[str]) -> list[Remembered]:
-        alike = [each for each in self._by_words.get(recalled.history[place], []) if each.id not in placed]
-        if not alike or place == 0:  # with nothing before it, "Done." could be anybody's
-            return []
-        history = recalled.history[: place + 1]
-        found = [
-            each for each in alike if each.user == recalled.user and each.history[-len(history) :] == history
-        ]
-        return [each for each in found if each.instructions == recalled.instructions] or found
+    async def _only_turn_with(self, history: str) -> Found | None:
+        turn = self._by_history.get(history)
+        if turn is None or history in self._unclaimed:
+            return None
+        try:
+            messages, tools = await self._store.get(HISTORIES, history) or Claim(SEVERAL, SEVERAL)
+        except StoreUnavailable:
+            return None
+        return Found(turn, tools == turn.claim.tools) if messages == turn.claim.messages else None
 
-    def remember(self, recalled: Recalled, shown: Json) -> Json:
+    async def remember(self, recalled: Recalled, shown: Json) -> Json:
         """Keep what lies behind the reply that the client is shown. Returns any fields to add to it."""
-        chat, words = recalled.chat, chat_format.fingerprint(shown)
-        reply = Remembered(
-            id=secrets.token_urlsafe(12),
-            user=recalled.user,
-            instructions=recalled.instructions,
-            history=[*recalled.history, words],
-            parents=recalled.parents,
-            hidden=chat.messages[recalled.start :],
-            working_set=chat.working_set,
-            tools=chat.tools,
+        chat, history = recalled.chat, _extended(recalled.history, shown)
+        hidden = chat.messages[recalled.start :]
+        claim = Claim(
+            chat_format.digest(chat_format.without_call_ids(hidden)),
+            chat_format.digest([chat.working_set.names(), chat.tools]),
         )
-        self._replies[reply.id] = reply
-        self._by_words.setdefault(words, []).append(reply)
-        self._characters += reply.size
-        while len(self._replies) > self._max_replies or self._characters > MAX_CHARACTERS:
-            self._forget_oldest()
-        return {MARKER: reply.id} if len(reply.hidden) > 1 else {}
+        await self._claim(history, claim)
+        self._keep(recalled, history, claim, chat_format.fingerprint(shown), "")
+        return {MARKER: recalled.id} if len(hidden) > 1 else {}
 
-    def _forget_oldest(self) -> None:
-        _, oldest = self._replies.popitem(last=False)
-        self._characters -= oldest.size
-        # Its twins are known only by their markers from now on, or its conversation would get theirs.
-        words, twin = oldest.history[-1], (oldest.user, oldest.history)
-        if others := [each for each in self._by_words.pop(words, []) if (each.user, each.history) != twin]:
-            self._by_words[words] = others
+    def remember_unfinished(self, recalled: Recalled, words: str) -> None:
+        """Keep a turn that ended early, so that the next one knows what ran."""
+        self._keep(recalled, _prompt(recalled.history), Claim(recalled.id, recalled.id), None, words)
+
+    async def _claim(self, history: str, claim: Claim) -> None:
+        """Note what this history stands for. Where an earlier conversation's differs, it is nobody's."""
+
+        def merged(earlier: list[str] | None) -> list[str]:
+            return [
+                ours if ours == theirs else SEVERAL
+                for ours, theirs in zip(claim, earlier or claim, strict=True)
+            ]
+
+        try:
+            await update(self._store, HISTORIES, history, merged, HISTORY_SECONDS)
+        except StoreUnavailable as error:
+            log.warning("Only %s can recall this turn's results. %s", MARKER, error)
+            self._unclaimed.add(history)
+
+    def _keep(self, recalled: Recalled, history: str, claim: Claim, reply: str | None, words: str) -> None:
+        if recalled.id in self._turns:  # it had ended early, and has been resumed
+            self._forget(recalled.id)
+        chat = recalled.chat
+        hidden, tools = chat.messages[recalled.start :], chat_format.digest(chat.tools)
+        size = OVERHEAD + _size([hidden, words, recalled.user])
+        if size > self._max_characters // 2:  # it would push out everybody else's
+            log.warning("A turn of %d characters is too large to be recalled in later ones.", size)
+            return
+        turn = Remembered(
+            recalled.id,
+            recalled.user,
+            history,
+            claim,
+            reply,
+            words,
+            hidden,
+            chat.working_set.copy(),
+            tools,
+            size,
+        )
+        self._turns[turn.id] = self._by_history[history] = turn
+        self._characters += size
+        self._tool_list_uses[tools] += 1
+        if tools not in self._tool_lists:
+            self._tool_lists[tools] = chat.tools
+            self._characters += _size(chat.tools)
+        while self._characters > self._max_characters:
+            self._forget(next(iter(self._turns)))
+
+    def _forget(self, turn_id: str) -> None:
+        turn = self._turns.pop(turn_id)
+        self._characters -= turn.size
+        if self._by_history.get(turn.history) is turn:
+            del self._by_history[turn.history]
+        self._tool_list_uses[turn.tools] -= 1
+        if not self._tool_list_uses[turn.tools]:
+            del self._tool_list_uses[turn.tools]
+            self._characters -= _size(self._tool_lists.pop(turn.tools))
 
 
-def _behind(message: Json, twins: list[Remembered]) -> list[Json]:
-    """The messages that one of the client's stands for."""
-    if len({reply.substance for reply in twins}) == 1:
-        return twins[-1].hidden
-    if twins:
-        log.warning("Two conversations read the same, so neither's tool results are recalled. Send `user`.")
-    return [{key: value for key, value in message.items() if key != MARKER}]
+def _extended(history: str, message: Json) -> str:
+    """Each hash covers the one before, so a history of any length has a name of one size."""
+    return chat_format.digest([history, chat_format.fingerprint(message)])
 
 
-def _common_tools(twins: list[Remembered]) -> tuple[WorkingSet, list[Json] | None]:
-    """The working set, and the list that was last sent, less any tool that some twin lacks."""
-    newest = twins[-1]
-    alone = {name for name in newest.working_set.names() for each in twins if name not in each.working_set}
-    working_set = WorkingSet(row for row in newest.working_set.rows() if row[0] not in alone)
-    return working_set, newest.tools and [
-        tool for tool in newest.tools if chat_format.name_of(tool) not in alone
-    ]
+def _prompt(history: str) -> str:
+    """The name of a history as the start of a turn, whatever the turn's reply will be."""
+    return f"{history}?"
+
+
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False))

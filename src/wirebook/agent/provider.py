@@ -3,11 +3,15 @@
 A retry repeats one request to the provider and nothing else, so it can never run a tool twice.
 """
 
+import base64
+import html
 import json
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from typing import Any, Self
+from urllib.parse import unquote
 
 import anyio
 import httpx2
@@ -18,6 +22,7 @@ from wirebook.agent.presets import CUSTOM, PRESETS, Preset
 from wirebook.agent.streams import ReplyBuilder, read_reply
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, expand, redact, remember_secret
+from wirebook.gateway.config.redaction import MASK
 from wirebook.hosting.outbound import http_client
 
 log = logging.getLogger("wirebook.agent")
@@ -29,6 +34,7 @@ LONGEST_RETRY_AFTER = 20.0  # if the provider asks for more patience than this, 
 WORTH_RETRYING = {408, 429, 500, 502, 503, 504, 529}
 MAX_CHUNK_BYTES = 32 * 2**20  # some providers send a whole reply, or an image, as one chunk
 MAX_MESSAGE = 500  # characters of an error; a proxy may answer with a whole page
+SHORTEST_REAL_KEY = 20  # a shorter one, such as "ollama", may be a word that a reply has a right to
 BAD_GATEWAY, GATEWAY_TIMEOUT = 502, 504
 
 
@@ -59,11 +65,17 @@ class Provider:
         if not self.base_url.startswith(("http://", "https://")):
             raise WirebookError("llmProxy.baseUrl must begin with http:// or https://")
         headers = {"Content-Type": "application/json"}
-        if key := (api_key or "").strip():
+        self._key = (api_key or "").strip()
+        if key := self._key:
             if not (key.isascii() and key.isprintable()):
                 raise WirebookError("The API key holds a character that no key has. Copy it again.")
             remember_secret(key)
             headers["Authorization"] = f"Bearer {key}"
+        # An address may hold a password, which is then sent, and quoted in errors, as a key is.
+        if login := re.match(r"https?://([^/:]*:([^/]+))@", self.base_url):
+            remember_secret(login[2])
+            remember_secret(unquote(login[2]))
+            remember_secret(base64.b64encode(unquote(login[1]).encode()).decode())
         self._http = http_client(headers=headers, timeout=TIMEOUT)
         self.on_request: Callable[[Json], None] | None = None  # sees each as it is sent, but not a retry
         self._tools_without_reasoning: set[str] = set()  # models that have said that they need this
@@ -96,7 +108,7 @@ class Provider:
         with self._translated_errors():
             response = await self._http.get(f"{self.base_url}/models")
             await self._check(response)
-            listed = response.json()["data"] or []
+            listed = self._parse(response.text)["data"] or []
             # Gemini lists "models/NAME", and is asked for "NAME".
             return [model | {"id": model["id"].removeprefix("models/")} for model in listed]
 
@@ -137,55 +149,70 @@ class Provider:
         return self.preset.fit_request(request)
 
     async def _send(self, request: Json, listener: Listener, spoken: list[Text]) -> Reply:
+        """The listener runs out here, so that an error of its own is never blamed on the provider."""
+        async with aclosing(self._receive(request)) as pieces:
+            while isinstance(piece := await anext(pieces), Text):
+                spoken.append(piece)
+                await listener(piece)
+        return piece
+
+    async def _receive(self, request: Json) -> AsyncGenerator[Text | Reply, None]:
+        """The reply's text as it arrives, and last the reply."""
         url, body = f"{self.base_url}/chat/completions", json.dumps(request).encode()
         with self._translated_errors():
             async with self._http.stream("POST", url, content=body) as response:
                 await self._check(response)
                 if "text/event-stream" in response.headers.get("content-type", ""):
-                    return await self._read_stream(response, listener, spoken)
-                reply = read_reply(self._unless_error(json.loads(await response.aread())))
-        if text := text_of(reply.message):
-            await listener(Text(text))
-        return reply
-
-    async def _read_stream(self, response: httpx2.Response, listener: Listener, spoken: list[Text]) -> Reply:
-        builder, ended = ReplyBuilder(), False
-        async for event in httpx2.EventSource(response, MAX_CHUNK_BYTES):
-            if event.data == "[DONE]":
-                ended = True
-            elif event.data and (text := builder.add(self._unless_error(json.loads(event.data)))):
-                spoken.append(text)
-                await listener(text)
-        if not ended and not builder.finish_reason:  # half a call must never run
-            raise ProviderError(f"{self.preset.title} broke off its reply. Try again.", BAD_GATEWAY)
-        return builder.reply()
+                    builder, ended = ReplyBuilder(), False
+                    async for event in httpx2.EventSource(response, MAX_CHUNK_BYTES):
+                        if event.data == "[DONE]":
+                            ended = True
+                        elif event.data and (text := builder.add(self._parse(event.data))):
+                            yield text
+                    if not ended and not builder.finish_reason:  # half a call must never run
+                        raise ProviderError(
+                            f"{self.preset.title} broke off its reply. Try again.", BAD_GATEWAY
+                        )
+                    reply = builder.reply()
+                else:
+                    await response.aread()
+                    reply = read_reply(self._parse(response.text))
+                    if words := text_of(reply.message):
+                        yield Text(words)
+        yield reply
 
     async def _check(self, response: httpx2.Response) -> None:
         if not response.is_success:
             await response.aread()
             raise self._refusal(response.status_code, response.text, response.headers.get("retry-after"))
 
-    def _unless_error(self, body: Json) -> Json:
-        """A provider that has already answered 200 can report a failure only in the body."""
-        if error := body.get("error"):
+    def _parse(self, text: str) -> Json:
+        """A provider that has already answered 200 can report a failure only in the body, or as its reply."""
+        if len(self._key) >= SHORTEST_REAL_KEY:
+            text = text.replace(self._key, MASK)
+        body: Json = json.loads(text.removeprefix("\ufeff"))
+        choices = body.get("choices") or [{}]
+        if error := body.get("error") or choices[0].get("error"):
             code = error.get("code") if isinstance(error, dict) else None
-            raise self._refusal(
-                code if isinstance(code, int) and 400 <= code < 600 else BAD_GATEWAY, json.dumps(body)
-            )
+            status = code if isinstance(code, int) and 400 <= code < 600 else BAD_GATEWAY
+            raise self._refusal(status, json.dumps({"error": error}))
         return body
 
     def _refusal(self, status: int, text: str, retry_after: str | None = None) -> ProviderError:
-        text = redact(text)  # some providers quote the key that they refuse
+        # Some providers quote the key that they refuse. JSON and HTML each have many ways to spell it.
         try:
-            body = json.loads(text)
-        except ValueError:
-            body = None
+            body = _redacted(json.loads(text))
+            text = json.dumps(body)
+        except (ValueError, RecursionError):
+            body, text = None, redact(html.unescape(text))
         if isinstance(body, list) and body:  # Gemini wraps its error in a list
             body = body[0]
         words = " ".join((_words_of(body) or text).split())[:MAX_MESSAGE]
         advice = " Check the key, or run: wirebook setup" if status in (401, 403) else ""
+        message = f"{self.preset.title} answered {status}: {words}{advice}"
+        # A redirect is no error to our client, which would find nowhere to go.
         return ProviderError(
-            f"{self.preset.title} answered {status}: {words}{advice}", status, body, retry_after
+            message, status if status >= 400 else BAD_GATEWAY, body, retry_after and redact(retry_after)
         )
 
     @contextmanager
@@ -201,7 +228,7 @@ class Provider:
             cause = redact(str(error) or type(error).__name__)
             message = f"{where} cannot be reached: {cause}. Check llmProxy.baseUrl, and that it is running."
             raise ProviderError(message, BAD_GATEWAY) from error
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             message = f"{where} did not answer in the Chat Completions format. Check llmProxy.baseUrl."
             raise ProviderError(message, BAD_GATEWAY) from error
 
@@ -216,6 +243,14 @@ def find_preset(name: str | None, base_url: str | None) -> Preset:
             f"{cause}. Choose {', '.join(PRESETS)}, set llmProxy.baseUrl, or run: wirebook setup"
         )
     return next((each for each in PRESETS.values() if each.base_url == base_url.rstrip("/")), CUSTOM)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redact(key): _redacted(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_redacted(member) for member in value]
+    return redact(value) if isinstance(value, str) else value
 
 
 def _words_of(body: Any) -> str:

@@ -30,7 +30,7 @@ class Recorder:
                 rounds += 1
                 # The tokens are spent, so they are logged even if the turn is being cancelled.
                 with anyio.CancelScope(shield=True):
-                    if rounds == 1 and not self._gateway.config.inject_all_tools:
+                    if rounds == 1 and injected.tools and not self._gateway.config.inject_all_tools:
                         catalog = self._gateway.tools()
                         saved = await anyio.to_thread.run_sync(self._saving, catalog, injected.definitions)
                 now = datetime.now(UTC).isoformat(timespec="seconds")

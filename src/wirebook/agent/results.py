@@ -1,16 +1,12 @@
 """An MCP tool result as text, which is all that a tool message in a chat can hold."""
 
-import json
-
 from wirebook.agent.events import Json
+from wirebook.gateway.results import blocks_with_structure
 
 
 def result_text(result: Json) -> str:
-    blocks = result.get("content") or []
+    blocks = blocks_with_structure(result | {"content": result.get("content") or []})
     parts = [_block_text(block) for block in blocks]
-    # A server should repeat its structured result as text. Where it has, once is enough.
-    if "structuredContent" in result and not any(block.get("type") == "text" for block in blocks):
-        parts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
     text = "\n".join(parts) or "(no output)"
     return f"Error: {text}" if result.get("isError") else text  # the chat format has no flag for it
 

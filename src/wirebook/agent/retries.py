@@ -1,66 +1,230 @@
-"""Let a client's retry go on from where its turn failed, so that no tool runs twice.
+"""Tell a repeated request from a new one, so that no repeat runs a tool again.
 
-The same body is no proof of a retry, for two conversations can open with the same words. So a turn
-is resumed only for a request that says that it is one: by repeating its `Idempotency-Key`, or by
-counting its tries, as OpenAI's client libraries do. Any other request is a new turn.
+The same body is no proof, for two conversations can open with the same words. Clients are of three kinds:
+
+    with an Idempotency-Key   The key names the turn.
+    that count their tries    As OpenAI's libraries do. Try 0 is new; a later one repeats an earlier.
+    that give no sign         The same body, soon after a turn has failed, may be a repeat. If the
+                              request names its user, it is taken for one. If not, it is refused.
+
+A repeat joins its turn if that is running, resumes it if it has failed, and else gets the same answer.
+Where that cannot be done, or the turn is in doubt, it is refused, and told which tools ran.
 """
 
+import secrets
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from wirebook.agent import chat_format
+from wirebook.agent.answers import Answer, Failure, failure
 from wirebook.agent.events import Json
-from wirebook.agent.memory import Recalled
+from wirebook.agent.ledger import with_report
+from wirebook.agent.runs import Run, Services
+from wirebook.hosting.store import StoreUnavailable
 
-RESUME_SECONDS = 120  # a client's automatic retries come well within this
 RETRY_COUNT = "x-stainless-retry-count"
+RESUME_SECONDS = 120  # a client's automatic retries come well within this
+RECORDS = "endpoint.v1.turns"  # in the store: the tools that a request ran, for a repeat after a restart
+RECORD_SECONDS = 60 * 60
+KEY_SECONDS = 24 * 60 * 60  # for a record with a key, which holds the answer too
+KEY_PATIENCE = 30.0  # seconds that a running tool outlasts a client with a key
+
+ADVICE = "Check what the tools did. To run the request anew, send it with a new Idempotency-Key."
+CANNOT_RESUME = f"This request has been sent before, and its turn cannot be resumed. {ADVICE}"
+UNCLEAR = f"Several requests had this body, and this retry could belong to any. {ADVICE}"
+MAY_REPEAT = (
+    "A request with this body has just ended early, and this one might run its tools again. "
+    "Check what they did. Then ask in other words, or wait two minutes."
+)
+KEY_REUSED = "This Idempotency-Key was used for another request. Each request needs a key of its own."
 
 
-class UnclearRetry(Exception):
-    """Several turns failed on the same request, tools had run, and this retry could be any one's."""
+@dataclass(frozen=True)
+class Sending:
+    """What one arrival of a request says of itself."""
+
+    user: str
+    body: str  # its hash
+    key: str | None
+    tries: int | None  # before this one
+
+    @classmethod
+    def of(cls, user: str, request: Json, headers: Mapping[str, str]) -> "Sending":
+        count = headers.get(RETRY_COUNT, "")
+        tries = int(count[:4]) if count.isdecimal() else None
+        return cls(user, chat_format.digest(request), headers.get("idempotency-key") or None, tries)
+
+    @property
+    def name(self) -> str:
+        """The same for a request and its repeats."""
+        return chat_format.digest(
+            [self.user, self.key] if self.key else [self.user, self.body, self.tries is None]
+        )
+
+    def patience(self, answer: Answer) -> float:
+        """How many seconds after this client has hung up it may still be back."""
+        if self.key:
+            return KEY_PATIENCE
+        if self.tries is None or answer.has_begun:  # no library retries once a stream has begun
+            return 0
+        return 2 + 0.5 * 2.0 ** min(self.tries, 4)  # the libraries' pause, and time to spare
 
 
-@dataclass
-class Failures:
-    expires: float = 0.0
-    turns: list[Recalled | None] = field(default_factory=list)  # None for one in which no tool ran
+@dataclass(eq=False)
+class Known:
+    """A turn that a request might repeat: a run of ours, or the record of one that we no longer have."""
+
+    sending: Sending  # the latest
+    run: Run | None = None
+    record: Json = field(default_factory=dict)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    ended: float = 0.0
+
+    @property
+    def calls(self) -> list[Json]:
+        return self.run.ledger.calls if self.run else self.record["calls"]
+
+    @property
+    def awaits_a_repeat(self) -> bool:
+        return self.run.awaits_a_repeat if self.run else not self.record["finished"]
+
+    @property
+    def can_go_on(self) -> bool:
+        """Not after a call was cut off: the model, which lacks its result, would be apt to call again."""
+        return self.run is not None and not self.run.ledger.lost_a_result
 
 
 class Retries:
-    def __init__(self) -> None:
-        self._awaited: dict[str, Failures] = {}  # by the name that the retry will have
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._store = services.agent.gateway.store
+        self._known: dict[str, dict[str, Known]] = {}  # by name, and then by id
+        self._ended: deque[tuple[float, Known]] = deque()  # the earliest first
+        self._runs: set[Run] = set()  # all that are being played, and some that have just ended
 
-    def keep(self, request: Json, headers: Mapping[str, str], turn: Recalled) -> None:
-        """Even a turn that ran nothing is noted, or its retry would be taken for another's."""
+    async def find(self, sending: Sending, request: Json) -> Run | Answer:
+        """The run that this request repeats, or its stored answer, or else a new run. Raises Failure."""
+        await self._stop_overtaken(sending.user, request["messages"])
+        stored = await self._stored(sending)
+        # Nothing below waits, so two repeats that arrive together cannot both be taken for new.
         self._expire()
-        if name := _name(request, headers, tries_ahead=1):
-            failures = self._awaited.setdefault(name, Failures())
-            failures.expires = time.monotonic() + RESUME_SECONDS
-            failures.turns.append(turn if len(turn.chat.messages) > turn.start else None)
+        known = self._known.get(sending.name, {})
+        if stored and stored.id in known:
+            stored = None
+        elif stored and not sending.key and time.time() < stored.ended + RESUME_SECONDS:
+            self._add(stored)  # its client may yet retry, and must not be given a newer turn
+            self._note_end(stored)
+        turns = list(self._known.get(sending.name, {}).values())
 
-    def resume(self, request: Json, headers: Mapping[str, str]) -> Recalled | None:
-        self._expire()
-        name = _name(request, headers) if self._awaited else None
-        if name is None or name not in self._awaited:
+        if sending.key:
+            turn = self._by_key(sending, turns[-1] if turns else stored)
+        elif sending.tries is None:
+            turn = self._by_body(sending, turns)
+        else:
+            turn = self._by_count(sending, turns or list(filter(None, [stored])))
+        if turn is None:
+            turn = Known(sending)
+            turn.run = Run(self._services, sending.user, request, partial(self._save, turn))
+            self._add(turn)
+        elif completion := turn.record.get("completion"):
+            return Answer(request, completion)
+        if turn.run is None or not turn.can_go_on:
+            raise _refusal(409, CANNOT_RESUME, [turn])
+        turn.sending = sending
+        self._runs = {run for run in self._runs if run.is_playing} | {turn.run}
+        return turn.run
+
+    def _by_key(self, sending: Sending, turn: Known | None) -> Known | None:
+        if turn is None:
             return None
-        turns = self._awaited[name].turns
-        if len(turns) > 1 and any(turns):
-            raise UnclearRetry
-        if len(turns) == 1:
-            del self._awaited[name]
-        return turns.pop()
+        if turn.sending.body == sending.body:
+            return turn
+        if turn.run and not turn.run.is_playing and not turn.run.is_finished and not turn.calls:
+            return None  # nothing came of the first request, so its key is free for a corrected one
+        raise _refusal(422, KEY_REUSED, [])
+
+    def _by_count(self, sending: Sending, turns: list[Known]) -> Known | None:
+        """A try may have been lost on its way here, so any earlier one will do. The latest fits best."""
+        earlier = [turn for turn in turns if (turn.sending.tries or 0) < (sending.tries or 0)]
+        waiting = [turn for turn in earlier if turn.awaits_a_repeat] or earlier
+        latest = max((turn.sending.tries or 0 for turn in waiting), default=0)
+        fitting = [turn for turn in waiting if turn.sending.tries == latest]
+        if len(fitting) == 1:
+            return fitting[0]
+        if any(turn.calls for turn in fitting):
+            raise _refusal(409, UNCLEAR, fitting)
+        return None
+
+    def _by_body(self, sending: Sending, turns: list[Known]) -> Known | None:
+        failed = [turn for turn in turns if turn.awaits_a_repeat and turn.calls]
+        if sending.user and len(failed) == 1 and failed[0].can_go_on:
+            return failed[0]
+        catalog = self._services.agent.gateway.catalog
+        for call in (call for turn in failed for call in turn.calls):
+            if not (tool := catalog.get(call["tool"])) or not tool.hints.get("readOnlyHint"):
+                raise _refusal(422, MAY_REPEAT, failed)  # not 409, which such clients retry
+        return None
+
+    async def _stop_overtaken(self, user: str, messages: list[Json]) -> None:
+        """A client that has gone on with its conversation will not be back, and needs to know what ran."""
+        for run in [run for run in self._runs if run.is_playing and run.awaits_a_repeat]:
+            before = run.request.get("messages", messages)
+            if run.user == user and len(before) < len(messages) and messages[: len(before)] == before:
+                await run.stop()
+
+    async def _stored(self, sending: Sending) -> Known | None:
+        try:
+            record = await self._store.get(RECORDS, sending.name)
+        except StoreUnavailable as error:
+            if sending.key or sending.tries:  # it may be a repeat, and we cannot tell
+                raise failure(503, str(error)) from None
+            return None
+        if record is None:
+            return None
+        first = Sending(sending.user, record["body"], sending.key, record["tries"])
+        return Known(first, record=record, id=record["id"], ended=record["time"])
+
+    async def _save(self, turn: Known, calls: list[Json], completion: Json | None, is_over: bool) -> None:
+        sending = turn.sending
+        if is_over:
+            self._note_end(turn)
+        record: Json = {"id": turn.id, "body": sending.body, "tries": sending.tries, "time": time.time()}
+        record |= {"calls": list(calls), "finished": completion is not None}
+        if sending.key and completion:
+            record["completion"] = completion
+        if not calls and "completion" not in record:
+            if turn.record:  # the call that it announced was refused
+                await self._store.delete(RECORDS, sending.name)
+                turn.record = {}
+            return
+        if turn.record or not sending.key:
+            await self._store.put(
+                RECORDS, sending.name, record, KEY_SECONDS if sending.key else RECORD_SECONDS
+            )
+        elif not await self._store.add(RECORDS, sending.name, record, KEY_SECONDS):
+            raise _refusal(409, "Another gateway has begun a request with this Idempotency-Key.", [])
+        turn.record = record
+
+    def _add(self, turn: Known) -> None:
+        self._known.setdefault(turn.sending.name, {})[turn.id] = turn
+
+    def _note_end(self, turn: Known) -> None:
+        turn.ended = time.time()
+        self._ended.append((turn.ended, turn))
 
     def _expire(self) -> None:
-        now = time.monotonic()
-        self._awaited = {name: each for name, each in self._awaited.items() if each.expires > now}
+        while self._ended and self._ended[0][0] + RESUME_SECONDS < time.time():
+            ended, turn = self._ended.popleft()
+            if ended == turn.ended and not (turn.run and turn.run.is_playing):  # else it was resumed
+                known = self._known.get(turn.sending.name, {})
+                known.pop(turn.id, None)
+                if not known:
+                    self._known.pop(turn.sending.name, None)
 
 
-def _name(request: Json, headers: Mapping[str, str], tries_ahead: int = 0) -> str | None:
-    """What this try of a request is known by, or a later one. None if the client gives no sign."""
-    if key := headers.get("idempotency-key"):
-        return chat_format.digest([request, key])
-    try:
-        return chat_format.digest([request, int(headers[RETRY_COUNT]) + tries_ahead])
-    except (KeyError, ValueError):
-        return None
+def _refusal(status: int, message: str, turns: list[Known]) -> Failure:
+    calls = [call for turn in turns for call in turn.calls]
+    return with_report(failure(status, message, {"x-should-retry": "false"}), calls)

@@ -1,0 +1,121 @@
+"""A real gateway with its chat endpoint, a mock provider behind it, and clients in front."""
+
+import json
+import sys
+import time
+from contextlib import ExitStack
+
+import httpx2
+import openai
+import pytest
+
+from tests.agent.mocks import WAIT, Mock, call, says
+from tests.gateway.faulty_upstream import entry
+from wirebook.wire.children import Child
+
+TOKEN, KEY = "token-of-the-endpoint", "sk-key/of+the-provider-0123456789"
+
+both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["whole", "streamed"])
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def assistant(text):
+    return {"role": "assistant", "content": text}
+
+
+def system(text):
+    return {"role": "system", "content": text}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + WAIT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Endpoint(ExitStack):
+    def __init__(self, home, **settings):
+        super().__init__()
+        self.home, self.log = home, home / "up.log"
+        self.log.touch()
+        self.provider = self.enter_context(Mock())
+        settings = {
+            "mcpServers": {"up": entry("--log", self.log)},
+            "pinnedTools": ["up__echo", "up__sleep", "up__fail", "up__big"],
+            "autoApprove": ["up__*"],
+            "embeddingModel": "none",
+            "approvalDialog": False,
+            "llmProxy": {"port": 0, "baseUrl": self.provider.url, "apiKey": KEY, "authToken": TOKEN},
+        } | settings
+        (home / "config.json").write_text(json.dumps(settings))
+        self.start()
+        self.callback(lambda: self.child.kill())
+
+    def start(self):
+        command = [sys.executable, "-m", "wirebook", "gateway", str(self.home / "config.json")]
+        self.child = Child(command, env={"WIREBOOK_HOME": str(self.home)})
+        self.url = self.child.wait_for_stderr(r"Chat endpoint at (\S+)", WAIT)[1]
+        self.client = self.enter_context(openai.OpenAI(base_url=self.url, api_key=TOKEN, timeout=WAIT))
+        self.http = self.enter_context(
+            httpx2.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=WAIT)
+        )
+
+    def restart(self):
+        self.child.kill()
+        self.start()
+
+    def reset(self):
+        self.provider.answers.clear()
+        self.provider.seen.clear()
+        self.log.write_text("")
+        return self
+
+    def runs(self, tool):
+        return self.log.read_text().count(f"tools/call {tool}")
+
+    def post(self, messages, headers=None, timeout=WAIT, **fields):
+        """As a client that neither retries nor counts its tries."""
+        body = {"model": "m", "messages": messages} | fields
+        return self.http.post("/chat/completions", json=body, headers=headers, timeout=timeout)
+
+    def ask(self, messages, streamed=False, *, retries=0, timeout=WAIT, **fields):
+        """As the official client. Returns the completion."""
+        create = self.client.with_options(max_retries=retries, timeout=timeout).chat.completions.create
+        if not streamed:
+            return create(model="m", messages=messages, **fields)
+        state = openai.lib.streaming.chat.ChatCompletionStreamState()
+        for each in create(model="m", messages=messages, stream=True, **fields):
+            state.handle_chunk(each)
+        return state.current_completion_snapshot
+
+    def hide(self, secret, messages, words="Done.", **fields):
+        """A turn in which a tool returns `secret`. Returns the whole reply."""
+        self.provider.answers += [says(None, call("up__echo", text=secret)), says(words)]
+        return self.post(messages, **fields).json()["choices"][0]["message"]
+
+    def recalled(self, messages, **fields):
+        """The tool results that the model is given with these messages."""
+        self.provider.answers += [says("Fine.")]
+        self.post(messages, **fields).raise_for_status()
+        return [each["content"] for each in self.provider.requests[-1]["messages"] if each["role"] == "tool"]
+
+
+@pytest.fixture(scope="module")
+def shared_endpoint(tmp_path_factory):
+    with Endpoint(tmp_path_factory.mktemp("endpoint")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def it(shared_endpoint):
+    return shared_endpoint.reset()
+
+
+@pytest.fixture
+def opening(request):
+    """A first message that no other test sends."""
+    return [user(f"Do the work of {request.node.name}")]
