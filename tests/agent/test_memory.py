@@ -86,11 +86,12 @@ async def test_conversations_that_hide_the_same_lose_nothing(memory):
         assert await known(memory, NEXT) == ["41"]
 
 
-async def test_conversations_that_differ_only_in_their_tools_get_the_results_but_not_the_tools(memory):
-    for name in ("one", "other"):
-        await play(memory, OPENING, "41", tools=[tool_definition(name, "", {})])
-    chat = (await memory.recall("", NEXT)).chat
-    assert (chat.messages[2]["content"], chat.tools, chat.working_set.names()) == ("41", None, [])
+async def test_a_turn_that_two_conversations_share_does_not_bring_the_tools_of_eithers_past(memory):
+    for secret in ("41", "42"):
+        first = await play(memory, OPENING, secret)
+        await play(memory, [*OPENING, first, NEXT[-1]], "the same")
+    chat = (await memory.recall("", [*NEXT, *NEXT[1:]])).chat
+    assert (chat.messages[4]["content"], chat.working_set.names()) == ("the same", [])
 
 
 async def test_a_turn_that_ended_early_is_recalled_unless_another_began_as_it_did(memory):

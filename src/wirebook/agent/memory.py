@@ -43,6 +43,7 @@ class Recalled:
     history: str  # a hash of the user and of all the messages that the client sent
     chat: Chat
     start: int  # where in `chat.messages` this turn begins
+    lineage: str  # of the turn whose working set it has
     id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
 
 
@@ -50,7 +51,7 @@ class Claim(NamedTuple):
     """Hashes of what a history stands for. Two turns that did just the same may stand for each other."""
 
     messages: str
-    tools: str
+    lineage: str  # of these messages, and those of every turn from which its working set has come down
 
 
 @dataclass
@@ -100,10 +101,11 @@ class Memory:
                     whole += found.turn.hidden
                 whole.append({key: value for key, value in message.items() if key != MARKER})
             latest = found or latest
-        chat = Chat(chat_format.in_call_order(whole))
+        chat, lineage = Chat(chat_format.in_call_order(whole)), ""
         if latest and latest.with_tools and latest.turn.id in self._turns:
             chat.working_set, chat.tools = latest.turn.working_set.copy(), self._tool_lists[latest.turn.tools]
-        recalled = Recalled(user, history, chat, len(whole))
+            lineage = latest.turn.claim.lineage
+        recalled = Recalled(user, history, chat, len(whole), lineage)
         await self._claim(_prompt(history), Claim(recalled.id, recalled.id))
         return recalled
 
@@ -132,19 +134,17 @@ class Memory:
         if turn is None or history in self._unclaimed:
             return None
         try:
-            messages, tools = await self._store.get(HISTORIES, history) or Claim(SEVERAL, SEVERAL)
+            messages, lineage = await self._store.get(HISTORIES, history) or Claim(SEVERAL, SEVERAL)
         except StoreUnavailable:
             return None
-        return Found(turn, tools == turn.claim.tools) if messages == turn.claim.messages else None
+        return Found(turn, lineage == turn.claim.lineage) if messages == turn.claim.messages else None
 
     async def remember(self, recalled: Recalled, shown: Json) -> Json:
         """Keep what lies behind the reply that the client is shown. Returns any fields to add to it."""
         chat, history = recalled.chat, _extended(recalled.history, shown)
         hidden = chat.messages[recalled.start :]
-        claim = Claim(
-            chat_format.digest(chat_format.without_call_ids(hidden)),
-            chat_format.digest([chat.working_set.names(), chat.tools]),
-        )
+        messages = chat_format.digest(chat_format.without_call_ids(hidden))
+        claim = Claim(messages, chat_format.digest([recalled.lineage, messages]))
         await self._claim(history, claim)
         self._keep(recalled, history, claim, chat_format.fingerprint(shown), "")
         return {MARKER: recalled.id} if len(hidden) > 1 else {}
