@@ -8,6 +8,7 @@ import pytest
 
 from tests.gateway.faulty_upstream import entry
 from tests.gateway.running import ALLOW, ALWAYS, Host, approve, calls_in, retry_of, tool, write_tools
+from tests.safety.chatting import Terminal
 from tests.safety.gateways import DECLINE, DISMISS, FILES, READS, form_in, id_in, start
 from wirebook.wire.children import Child
 
@@ -134,6 +135,18 @@ def test_a_dialog_shows_the_call_as_it_is_or_is_not_shown(home, tmp_path, monkey
         assert "text: " + json.dumps("C:\\temp") in shown.read_text()
         shown.unlink()
         assert id_in(host.run("up__echo", text="more than fits " * 300)) and not shown.exists()
+
+
+def test_a_doubled_answer_does_not_decide_the_next_call(home):
+    with start(home, {"up": entry()}) as host:
+        ids = [id_in(host.run("up__echo", text=text)) for text in ("first", "second")]
+        with Terminal("approve") as terminal:
+            terminal.expect("Allow it?")
+            terminal.press("abort\ry\r")
+            terminal.expect("Allow it?")
+            terminal.send("")
+        listing = approve("--list")
+        assert all(id in listing for id in ids) and "Always" not in listing
 
 
 def test_a_tool_that_reaches_the_open_world_asks_until_always(home, tmp_path):

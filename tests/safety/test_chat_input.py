@@ -27,7 +27,7 @@ def test_piped_text_never_changes_a_setting(home):
         before = config.read_text()
         code, out, err = piped(PLANTED)
     assert (config.read_text(), calls_made(home)) == (before, [])
-    assert (code, out) == (1, "Noted.\n") and "never taken for a command" in err
+    assert (code, out) == (1, "Noted.\n") and "never changes a setting" in err
 
 
 @pytest.mark.parametrize("command", ["/setup", "/exit"])
@@ -36,6 +36,13 @@ def test_a_command_in_the_middle_of_a_pipe_swallows_none_of_it_silently(home, co
         configure(home, provider)
         code, out, err = piped(f"{command}\n5\n")
     assert (code, out) == (1, "") and f"stops at {command}" in err
+
+
+def test_a_pipe_may_start_a_new_conversation(home):
+    with Mock(says("One."), says("Two.")) as provider:
+        configure(home, provider)
+        assert piped("first\n/clear\nsecond\n")[0] == 0
+    assert "first" not in str(provider.requests[1]["messages"][1:])
 
 
 def test_a_pipe_may_hold_a_path_and_end_with_exit(home):
@@ -154,7 +161,7 @@ def test_a_held_update_is_one_question_and_arguments_are_shown_as_they_are(home)
         with Terminal.chat("--plain") as terminal:
             terminal.send("Change, and echo")
             terminal.expect("Changed.")
-            terminal.expect("Trust these definitions?")
+            terminal.expect("Trust them all?")
             terminal.answer("y")
             terminal.expect('Allow up__echo?\r\n{\r\n  "text": "the key sk-1234"')
 

@@ -1,6 +1,8 @@
 """The chat works in the folder that the person expects and says which, and keeps each key to its place."""
 
+import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -77,11 +79,12 @@ def test_what_an_earlier_wizard_saved_still_holds_and_is_pointed_out(home, proje
 
 
 @both_clients
-def test_a_workspace_that_comes_from_a_variable_is_shown_unmasked(home, flags, projects, monkeypatch):
+def test_a_workspace_that_comes_from_a_variable_is_shown_unmasked(home, flags, monkeypatch):
     monkeypatch.setenv("PROJECT", "first")
-    with Mock() as provider:
+    with Mock() as provider, tempfile.TemporaryDirectory() as folder:  # short enough for one line
+        (Path(folder) / "first").mkdir()
         configure(home, provider, allowedDirectories=["${PROJECT}"])
-        with Terminal("chat", *flags, cwd=projects[0].parent) as terminal:
+        with Terminal("chat", *flags, cwd=folder) as terminal:
             terminal.expect("/first")
 
 
@@ -131,3 +134,19 @@ def test_config_neither_shows_nor_saves_a_key_in_clear(home, flags):
             terminal.expect("127.0.0.1:")
     assert "hunter2" not in terminal.shown and "open-sesame" not in config.read_text()
     assert "open-sesame" in (home / "secrets.json").read_text()
+
+
+def test_an_imported_entry_leaves_its_secrets_behind_and_brings_what_was_switched_off(home, tmp_path):
+    servers = {
+        "db": {"command": "db", "args": ["--api-key", "hush-1"], "env": {"DB_PASS": "hush-2"}},
+        "far": {"httpUrl": "https://example.com/mcp?key=hush-3", "excludeTools": ["drop"]},
+    }
+    (gemini := tmp_path / "user" / ".gemini").mkdir(parents=True)
+    (gemini / "settings.json").write_text(json.dumps({"mcpServers": servers, "mcp": {"excluded": ["db"]}}))
+    (gemini / "mcp-server-enablement.json").write_text('{"far": {"enabled": false}}')
+    with Mock(MODELS, says("OK")) as provider:
+        set_up(provider.url, servers="no\nyes", cwd=tmp_path / "user" / ".gemini")
+    saved = json.loads((home / "config.json").read_text())["mcpServers"]
+    assert "hush" not in str(saved)
+    assert sorted(json.loads((home / "secrets.json").read_text()).values()) == ["hush-1", "hush-2", "hush-3"]
+    assert saved["db"]["disabled"] and saved["far"]["disabled"] and saved["far"]["disabledTools"] == ["drop"]

@@ -50,6 +50,10 @@ def is_known(line: str) -> bool:
     return is_command(line) and line.split()[0] in NAMES
 
 
+def changes_settings(line: str) -> bool:
+    return is_command(line) and (line.split()[0] == "/setup" or line.split()[:2] == ["/config", "set"])
+
+
 def is_exit(line: str) -> bool:
     return line.strip() in EXITS
 

@@ -14,7 +14,15 @@ from rich.cells import chop_cells
 
 from wirebook.agent.events import Event, Text
 from wirebook.chat import questions, wording
-from wirebook.chat.commands import NOT_TYPED, is_command, is_exit, is_known, run_command
+from wirebook.chat.commands import (
+    NOT_TYPED,
+    changes_settings,
+    is_command,
+    is_exit,
+    is_known,
+    run_command,
+    without_value,
+)
 from wirebook.chat.keyboard import POLL, Keyboard
 from wirebook.chat.questions import Entry, Prompt
 from wirebook.chat.session import History, Session, warnings_to
@@ -28,9 +36,8 @@ Asked = tuple[Prompt, Future[str]]
 Inbox = queue.SimpleQueue[Event | Asked | None]
 
 VIEW = "view"
-PIPED_COMMAND = (
-    "Piped text is never taken for a command, so the chat stops at {}. "
-    "Put settings in a file for --config, and run the chat once for each conversation."
+PIPED_SETTING = (
+    "Piped text never changes a setting, so the chat stops at {}. Put settings in a file for --config."
 )
 
 
@@ -55,7 +62,7 @@ def note(text: str, may_mask: bool = True) -> None:
 
 
 class PipeClient:
-    """Prints turns. It has no person, so it takes no commands and asks no questions."""
+    """Prints turns. It has no person, so it changes no setting and asks no questions."""
 
     def __init__(self, portal: BlockingPortal, session: Session) -> None:
         self.portal = portal
@@ -64,11 +71,14 @@ class PipeClient:
 
     def run(self) -> None:
         while (line := _piped_line()) is not None:
-            if is_exit(line) and not any(iter(_piped_line, None)):
-                return  # the input ends here in any case
-            if is_known(line):  # what follows may count on it, and it may hold a key
-                raise WirebookError(PIPED_COMMAND.format(line.split()[0]))
-            if line:
+            if is_exit(line):
+                if any(iter(_piped_line, None)):
+                    raise WirebookError(f"The chat stops at {line}, so the lines after it were not sent.")
+            elif changes_settings(line):
+                raise WirebookError(PIPED_SETTING.format(without_value(line)))
+            elif is_known(line):
+                print(wording.safe(self.portal.call(run_command, self.session, line).text), flush=True)
+            elif line:
                 self.turn(line, may_ask=False)
 
     def turn(self, prompt: str, may_ask: bool) -> None:

@@ -15,10 +15,10 @@ from wirebook.agent.provider import Provider
 from wirebook.agent.recording import Recorder
 from wirebook.chat.wording import mask_from_now_on
 from wirebook.errors import WirebookError
-from wirebook.gateway.config import Config, UpstreamSpec, load_config
+from wirebook.gateway.config import Config, load_config
 from wirebook.gateway.core import Gateway
 from wirebook.gateway.types import Ask
-from wirebook.gateway.upstreams.launch import command_for
+from wirebook.gateway.upstreams.launch import workspace_of
 
 INSTRUCTIONS = (
     "You are a helpful assistant in the user's terminal. Use your tools when they help. If none fits, "
@@ -78,9 +78,8 @@ class Session:
         return f"Workspace: {self.workspace}, as configured, and not {Path.cwd()}. {FOLLOW_THE_LAUNCH}"
 
     def _find_workspace(self) -> None:
-        """Worked out as for a server whose one argument is the workspace, so that the two cannot differ."""
         try:
-            self._folders = command_for(UpstreamSpec("workspace", args=(".",)), self.gateway.config).words[1:]
+            self._folders = workspace_of(self.gateway.config)
         except WirebookError as error:
             self._folders, self._why_no_folders = [], str(error)
 

@@ -4,9 +4,9 @@ import getpass
 import sys
 from collections.abc import Sequence
 
-from prompt_toolkit.input import create_input
 from rich.console import Console
 
+from wirebook.chat.keyboard import drop_keys_typed_ahead
 from wirebook.chat.wording import safe
 from wirebook.errors import WirebookError
 
@@ -23,21 +23,12 @@ def heading(text: str) -> None:
 
 def ask(question: str, default: str = "", *, secret: bool = False) -> str:
     prompt = safe(f"{question} [{default}]: " if default else f"{question}: ")
-    _drop_keys_typed_ahead()
+    drop_keys_typed_ahead()
     try:
         typed = getpass.getpass(prompt) if secret and sys.stdin.isatty() else input(prompt)
     except EOFError:
         raise WirebookError("The input ended before setup did, so nothing was saved.") from None
     return typed.strip() or default
-
-
-def _drop_keys_typed_ahead() -> None:
-    """An impatient Enter, or the blank lines after a pasted key, would say yes to questions not yet seen."""
-    if sys.stdin.isatty():
-        keys = create_input()
-        with keys.raw_mode():
-            while keys.read_keys():
-                pass
 
 
 def confirm(question: str) -> bool:

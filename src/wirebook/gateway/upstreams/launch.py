@@ -79,7 +79,7 @@ def command_for(spec: UpstreamSpec, config: Config) -> Command:
     left_alone = {name: f"${{{name}}}" for name in own if spec.env.get(name) != f"${{{name}}}"}
     args: list[str] = []
     for word in spec.args:
-        args += _workspace(config) if word in WHOLE_WORKSPACE else [expand(word, left_alone | plain)]
+        args += workspace_of(config) if word in WHOLE_WORKSPACE else [expand(word, left_alone | plain)]
 
     for name, value in env.items():  # an inherited one too, such as a proxy's URL with its password
         remember_secrets(value, credentials.in_value(value, name))
@@ -129,12 +129,12 @@ def _plain_names(spec: UpstreamSpec, config: Config) -> dict[str, str]:
     names = {"userHome": str(Path.home()), "pathSeparator": os.sep, "/": os.sep}
     texts = [spec.command, spec.cwd, spec.env_file, spec.url, *spec.args, *spec.env.values()]
     if any(f"${{{name}" in text for text in texts if text for name in WORKSPACE_NAMES):
-        first = _workspace(config)[0]
+        first = workspace_of(config)[0]
         names |= dict.fromkeys(WORKSPACE_NAMES, first) | {"workspaceFolderBasename": Path(first).name}
     return names
 
 
-def _workspace(config: Config) -> list[str]:
+def workspace_of(config: Config) -> list[str]:
     plain = {"userHome": str(Path.home()), "workspaceFolder": "."}
     return [
         str(path) for path in allowed_folders([expand(each, plain) for each in config.allowed_directories])
