@@ -36,7 +36,7 @@ def test_each_hosts_list_in_an_entry_is_honoured(home, tmp_path, era):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"disabledTools": [pattern]} for pattern in ("up__pid", "pid", "*__p*")]
+    [{"disabledTools": [pattern]} for pattern in ("up__pid", "pid", "*__p*", " PID ", "mcp__up__pid")]
     + [{"tools": {"exclude": ["mcp_up_pid"]}}],
     ids=str,
 )

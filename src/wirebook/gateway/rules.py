@@ -33,44 +33,52 @@ class Patterns:
             self._any.match(tool.name) or self._any.match(as_typed) or self._bare.match(tool.bare_name)
         )
 
-    def cover_bare_name(self, tool: Tool) -> bool:
-        return bool(self._any.match(tool.bare_name))
-
     def cover_server(self, server: str) -> bool:
         return bool(self._any.match(f"{server}{SEPARATOR}*"))
 
 
-def _compile(patterns: list[str]) -> re.Pattern[str]:
+class Restrictions(Patterns):
+    """A list that takes something away. It matches widely, since to miss a tool is the worse mistake."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        patterns = list(patterns)
+        # Claude Code and Codex put `mcp__` before a tool's full name.
+        patterns += [pattern.removeprefix("mcp__") for pattern in patterns if pattern.startswith("mcp__")]
+        self._any = self._bare = _compile(patterns, re.IGNORECASE)
+
+
+def _compile(patterns: list[str], flags: int = 0) -> re.Pattern[str]:
     matches_nothing = "(?!)"
-    return re.compile("|".join(map(fnmatch.translate, patterns)) or matches_nothing)
+    return re.compile(
+        "|".join(fnmatch.translate(each.strip()) for each in patterns) or matches_nothing, flags
+    )
 
 
 class Rules:
     def __init__(self, config: Config) -> None:
         self.pinned = Patterns(config.pinned_tools)
-        self._disabled = Patterns(config.disabled_tools) if config.disabled_tools else None
-        self._of_server = {
-            name: (
-                Patterns(spec.disabled_tools),
-                None if spec.enabled_tools is None else Patterns(spec.enabled_tools),
-            )
+        self._disabled = {
+            name: Restrictions(config.disabled_tools + spec.disabled_tools)
             for name, spec in config.upstreams.items()
-            if spec.disabled_tools or spec.enabled_tools is not None
+            if config.disabled_tools or spec.disabled_tools
         }
-        self._destructive = Patterns(config.destructive_tools)
+        self._enabled = {
+            name: _compile(list(spec.enabled_tools))
+            for name, spec in config.upstreams.items()
+            if spec.enabled_tools is not None
+        }
+        self._destructive = Restrictions(config.destructive_tools)
         self._approved = Patterns(config.auto_approve)
         self._scopes = {scope: Patterns(patterns) for scope, patterns in config.scopes.items()}
 
     def disables(self, tool: Tool) -> bool:
-        disabled, enabled = self._of_server.get(tool.server, (None, None))
-        if enabled is not None and not (enabled.cover_bare_name(tool) or enabled.cover(tool)):
+        enabled, disabled = self._enabled.get(tool.server), self._disabled.get(tool.server)
+        if enabled and not (enabled.match(tool.bare_name) or enabled.match(tool.name)):
             return True
-        return any(
-            each.cover(tool) or each.cover_bare_name(tool) for each in (self._disabled, disabled) if each
-        )
+        return disabled is not None and disabled.cover(tool)
 
     def asking(self, tool: Tool) -> Asking:
-        if self._destructive.cover(tool) or self._destructive.cover_bare_name(tool):
+        if self._destructive.cover(tool):
             return Asking.EVERY_TIME
         if self._approved.cover(tool):
             return Asking.NEVER
