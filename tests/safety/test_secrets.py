@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 
 from tests.gateway.faulty_upstream import entry
@@ -39,6 +40,14 @@ def test_what_a_dying_child_prints_is_masked_for_people_and_kept_from_the_model(
     logs = [(home / "logs" / f"{name}.log").read_text() for name in servers]
     for text in [*logs, host.link.child.stderr]:
         assert "dying" in text and "[redacted]" in text and "hush" not in text
+
+
+def test_an_audit_does_not_print_the_keys_in_its_command():
+    server = [sys.executable, "-S", "-c", BLURT, "--api-key", "hush-hush-1"]
+    done = subprocess.run(
+        [sys.executable, "-m", "wirebook", "audit", "--", *server], capture_output=True, text=True
+    )
+    assert "dying" in done.stdout + done.stderr and "hush" not in done.stdout + done.stderr
 
 
 def test_a_crash_in_a_call_does_not_hand_the_model_stderr(home):

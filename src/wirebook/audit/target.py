@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from wirebook import credentials
 from wirebook.errors import WirebookError
 from wirebook.wire.children import Child
 from wirebook.wire.link import Link
@@ -17,6 +18,7 @@ Transport = Literal["stdio", "http"]
 
 ANSWER_SECONDS = 10.0  # for one answer; every other wait is a multiple of it
 SHORTEST_SECRET = 8  # hiding every "1" or "true" in a report would protect nothing
+HIDDEN = "[hidden]"
 
 
 class CannotAudit(WirebookError):
@@ -50,7 +52,11 @@ class Target:
 
     @property
     def label(self) -> str:
-        return self.redact(self.server if isinstance(self.server, str) else shlex.join(self.server))
+        words = [credentials.replaced(word, found, lambda *_: HIDDEN) for word, found in self._words()]
+        return self.redact(words[0] if isinstance(self.server, str) else shlex.join(words))
+
+    def _words(self) -> list[tuple[str, list[credentials.Secret]]]:
+        return list(credentials.in_arguments([self.server] if isinstance(self.server, str) else self.server))
 
     def connect(self, transcript: Transcript) -> Link:
         if isinstance(self.server, str):
@@ -60,7 +66,9 @@ class Target:
 
     def redact(self, text: str) -> str:
         """Reports end up in CI logs, so they never repeat a credential, even one the server echoes."""
-        secrets = [self.foreign_token or ""]
+        variables = [(value, credentials.in_value(value, name)) for name, value in (self.env or {}).items()]
+        secrets = [word[each.start : each.end] for word, found in self._words() + variables for each in found]
+        secrets.append(self.foreign_token or "")
         for value in self.headers.values():
             token = value.rpartition(" ")[2]  # what follows "Bearer"
             secrets += [token, *token.split("."), value]
@@ -69,5 +77,5 @@ class Target:
             secrets += [query, address.partition("//")[2].partition("/")[0].rpartition("@")[0]]
         for secret in secrets:
             if len(secret) >= SHORTEST_SECRET:
-                text = text.replace(secret, "[hidden]")
+                text = text.replace(secret, HIDDEN)
         return text

@@ -1,7 +1,6 @@
 """`wirebook audit`: check any MCP server against the specification."""
 
 import argparse
-import io
 import json
 import os
 import sys
@@ -101,8 +100,6 @@ def _call(text: str) -> tuple[str, dict[str, Any]]:
 def run(args: argparse.Namespace) -> int:
     from wirebook.audit import Call, CannotAudit, audit, formats
 
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a server's text may not fit the console's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
     if args.list:
         return _print_requirements(args.json)
     try:
