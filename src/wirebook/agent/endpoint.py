@@ -1,7 +1,6 @@
 """An OpenAI-compatible endpoint in front of a provider. A client gains tools by changing its base URL."""
 
 import json
-import secrets
 import sys
 
 import anyio
@@ -19,10 +18,10 @@ from wirebook.agent.recording import Recorder
 from wirebook.agent.retries import Retries, Sending
 from wirebook.agent.runs import Run, Services
 from wirebook.errors import WirebookError
-from wirebook.gateway.config import Config, expand, redact, remember_secret, write_secret
-from wirebook.gateway.config.secrets import secrets_path
+from wirebook.gateway.config import Config, expand, redact, remember_secret
+from wirebook.gateway.config.secrets import generated_token, secrets_path
 from wirebook.gateway.core import Gateway
-from wirebook.hosting.asgi import Guard, listen, serve_app, url_of
+from wirebook.hosting.asgi import Guard, has_token, listen, serve_app, url_of
 
 TOKEN_NAME = "WIREBOOK_ENDPOINT_TOKEN"
 MAX_REQUEST_BYTES = 32 * 2**20  # a full context window and several images
@@ -57,8 +56,7 @@ class Endpoint:
             pass
 
     def _check_token(self, request: Request) -> None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secrets.compare_digest(token.encode(), self._token.encode()):
+        if not has_token(request.headers, self._token):
             advice = f"llmProxy.authToken, or else {TOKEN_NAME} in secrets.json"
             raise failure(
                 401, f"Use the endpoint's token as the API key: {advice}.", {"www-authenticate": "Bearer"}
@@ -138,10 +136,7 @@ async def _read_body(request: Request) -> Json:
 
 def endpoint_token(config: Config) -> str:
     """The configured token, or else one made on first use and kept, so that clients outlive a restart."""
-    token = expand(config.llm_proxy.auth_token or f"${{{TOKEN_NAME}:-}}").strip()
-    if not token:
-        token = secrets.token_urlsafe(32)
-        write_secret(TOKEN_NAME, token)
+    token = expand(config.llm_proxy.auth_token or "").strip() or generated_token(TOKEN_NAME)
     remember_secret(token)
     return token
 
@@ -151,7 +146,6 @@ async def serve(gateway: Gateway) -> None:
     settings = gateway.config.llm_proxy
     try:
         async with Provider.from_config(gateway.config) as provider:
-            # The port first: of two gateways that start together, only the one that gets it makes a token.
             with listen(settings.host, settings.port, setting="llmProxy.port") as listener:
                 app = Endpoint(Agent(gateway, provider), endpoint_token(gateway.config))
                 # Hosts keep stderr in their logs, so the token itself is never printed.

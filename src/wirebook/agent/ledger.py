@@ -2,12 +2,9 @@
 
 import itertools
 import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-
-import anyio
 
 from wirebook.agent.answers import Failure
 from wirebook.agent.events import Json, ToolCall
@@ -43,8 +40,7 @@ class Ledger:
 
     def _hear(self, event: Event) -> None:
         if event.kind == "call" and _writing.get() is self:
-            is_cancelled = anyio.current_effective_deadline() == -math.inf
-            outcome = "ok" if not event.data["error"] else "unknown" if is_cancelled else "error"
+            outcome = "unknown" if event.data["cut_off"] else "error" if event.data["error"] else "ok"
             self.calls.append({"tool": event.data["tool"], "outcome": outcome})
 
     def settle(self) -> None:

@@ -121,15 +121,18 @@ class Batch:
             )
 
         trace, identity = self._client.trace, upstream.identity.digest
-        started, failed = time.perf_counter(), True
+        started, failed, cut_off = time.perf_counter(), True, True
         self._is_sent = True
         try:
             call = tracing.traced(tool, send, trace) if self._gateway.is_traced else send(trace)
             result = await (self._progress.during(call) if self._progress else call)
-            failed = bool(result.get("isError"))
+            failed, cut_off = bool(result.get("isError")), False
+        except (upstreams.UpstreamRefused, upstreams.UpstreamUnavailable):
+            cut_off = False
+            raise
         finally:
             milliseconds = (time.perf_counter() - started) * 1000
-            self._gateway.events.emit("call", tool=tool.name, ms=milliseconds, error=failed)
+            self._gateway.events.emit("call", tool=tool.name, ms=milliseconds, error=failed, cut_off=cut_off)
         pause_if_asked(result, server=tool.server, digest=tool.digest, identity=identity)
         if not failed:
             self._gateway.served(tool, self._client.caller)
