@@ -1,6 +1,9 @@
 """What counts as a secret, and what does not."""
 
+import random
 import shlex
+import string
+import uuid
 
 import pytest
 from hypothesis import given
@@ -35,6 +38,9 @@ def marked(line):
         ("'me:abc@tcp(db)/shop'", "me:<abc>@tcp(db)/shop"),
         ("'https://x.test/?sig=abc&page=2'", "https://x.test/?sig=<abc>&page=2"),
         ("https://x.test/s/a1B2c3D4e5F6g7H8i9J0/mcp", "https://x.test/s/<a1B2c3D4e5F6g7H8i9J0>/mcp"),
+        ("--dsn postgres://me:2024/abc@prod/shop", "--dsn postgres://me:<2024/abc>@prod/shop"),
+        ("me/abc@db:1521/XE --user=me:abc", "me/<abc>@db:1521/XE --user=me:<abc>"),
+        ("SMTPPASS=abc DB_PSW=abc", "SMTPPASS=<abc> DB_PSW=<abc>"),
         ("serve ghp_aaaaaaaaaaaaaaaaaaaa", "serve <ghp_aaaaaaaaaaaaaaaaaaaa>"),
     ],
 )
@@ -49,11 +55,19 @@ def test_a_secret_is_found_and_no_more_than_it(line, expected):
         "--auth true --no-auth --port 80 TOKEN_URL=https://x.test/token PASSWORD_FILE=/run/pw PWD=/srv",
         "npx -y @modelcontextprotocol/server-sequential-thinking@2026.8.31 mcp-server-time-and-date-2",
         "http://x.test:8080/a@b ssh://git@x.test/repo /srv/keys/a1B2c3D4e5F6g7H8i9J0 API_KEY=$API_KEY",
+        "--no-auth data --auth . MODEL=claude-3-5-sonnet-20241022 https://x.test/getUserProfileDetails/v2",
         "docker run -e GITHUB_TOKEN ghcr.io/github/github-mcp-server",
     ],
 )
 def test_a_setting_is_no_secret(line):
     assert marked(line) == line
+
+
+def test_nearly_every_random_key_in_a_url_is_found():
+    chance = random.Random(0)
+    keys = [str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(500)]
+    keys += ["".join(chance.choices(string.ascii_letters + string.digits, k=20)) for _ in range(500)]
+    assert sum(f"<{key}>" in marked(f"https://x.test/{key}/mcp") for key in keys) >= 990
 
 
 PIECES = [

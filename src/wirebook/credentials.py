@@ -14,18 +14,18 @@ from typing import NamedTuple
 
 # Matched against the words of a name, so that `AUTHOR` and `--bypass` do not count, and `PGPASSWORD` does.
 SECRET_WORD = re.compile(
-    r"""\w*(password|passwd|passphrase|secret|token|key|credential|cookie)s?
-    |(db|pg|user|admin|root)?(pass|pwd?)|auth|authori[sz]ation|authentication|bearer|jwt|pat|dsn|pin|creds?
-    |sig|signature|session(id)?""",
+    r"""\w*(password|passwd|passphrase|passcode|secret|token|key|credential|cookie)s?
+    |(?!bypass|compass)\w*(pass|pwd|psw)|pw|pin|pat|dsn|jwt|creds?|mnemonic|phrase
+    |auth|authori[sz]ation|authentication|bearer|sig|signature|session(id)?""",
     re.VERBOSE,
 )
 # As a name's last word, these say that the value is about a secret: `TOKEN_URL`, `PASSWORD_FILE`.
 ABOUT_A_SECRET = re.compile(
-    r"url|uri|endpoint|host|port|file|path|dir|sock|name|user(name)?|type|mode|method|provider|scopes?"
+    r"url|uri|endpoint|host|port|file|path|dir|sock|name|type|mode|method|provider|scopes?"
     r"|limit|count|budget|size|ttl|timeout|enabled|required"
 )
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-NO_SECRET = re.compile(r"(?i:true|false|yes|no|on|off|none|null)|\$[A-Z_][A-Z0-9_]*|")
+NO_SECRET = re.compile(r"(?i:true|false|yes|no|on|off|none|null)|\$[A-Z_][A-Z0-9_]*|\.?")
 PLAIN_VARIABLES = ("HOME", "USER", "USERNAME", "USERPROFILE", "APPDATA", "PATH", "PWD", "TMPDIR")
 AMOUNT = re.compile(r"[\d_.,]{1,9}[kKmM]?")
 
@@ -34,10 +34,14 @@ QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"|\'([^\']*+)\'|(?<!\$)\{([^}]*+)\}')
 # An unquoted value may hold anything, so it runs on until the next name or option begins.
 UNQUOTED = re.compile(r"""(?:(?![;&\s]\s?[\w.-]{1,40}(?:\ \w{1,20})?=|\s+-|[;"']\s*$|["']\s).)++""")
 SCHEME = re.compile(r"(?:(?:Bearer|Basic|Token|ApiKey|Bot)\s+)?", re.IGNORECASE)
-FLAG = re.compile(r"--?[\w.-]+")
+URL = re.compile(r"[\w+:]+://\S+")
+FLAG = re.compile(r"--?+(?!no-)[\w.-]+")
 
 PLACED = [
-    re.compile(r"://[^/\s:@]*+:(?!\d+/)(?P<secret>\S{1,500})@"),
+    re.compile(r"(?<!http)(?<!https)://[^/\s:@]*+:(?P<secret>\S{1,500})@"),
+    re.compile(r"https?://[^/\s:@]*+:(?!\d+/)(?P<secret>\S{1,500})@"),  # not a port, and a path with an @
+    re.compile(r"(?:^|thin:)\w++/(?P<secret>[^\s@/]++)@/*[\w.-]++:\d"),  # as Oracle writes it
+    re.compile(r"^--user=[^:]++:(?P<secret>.+)"),
     re.compile(r"^[\w.-]++:(?P<secret>\S{1,500})@(?:tcp|unix)\("),  # as Go's MySQL driver writes it
     re.compile(r"https?://(?P<secret>[^/\s:@]{12,})@"),
     re.compile(r"\b(?:Bearer)\s+(?P<secret>[\w.~+/-]{8,}=*)"),
@@ -47,28 +51,28 @@ PLACED = [
         re.VERBOSE,
     ),
 ]
-# Long enough, and mixed enough, to have been drawn by lot. It may be a mere id.
-RANDOM = re.compile(r"(?:^|(?<=[/=]))[\w+-]{20,}+={0,2}(?=$|[/?&#])", re.ASCII)
-MIXED = re.compile(r"(?:[0-9]+[A-Za-z]+-?){3}|(?:[a-z][A-Z]+[a-z0-9]?){4}")
+# A long run that is not made of words was drawn by lot. If it is a mere id, to hide it costs little.
+LONG_RUN = re.compile(r"(?:^|(?<=[/=]))[\w+%:-]{20,}+={0,2}(?=$|[/?&#])", re.ASCII)
+WORDY = re.compile(r"(?:[A-Z]?[a-z]{2,}+){1,6}\d*|[A-Z]+\d*|\d*[a-z]?|[a-z]\d+")
 
 
 class Secret(NamedTuple):
     start: int
     end: int
     name: str  # what the text calls it, if anything
-    is_certain: bool = True  # False if only its shape gave it away
 
 
 def in_value(text: str, name: str = "") -> list[Secret]:
     """The secrets in one piece of text, in order. `name` is its variable, header or option."""
-    if whole := _under_name(name, text, 0, len(text)):
-        return [whole]
     secrets: list[Secret] = []
-    for secret in sorted(_inside(text, name), key=lambda each: (each.start, -each.end, not each.is_certain)):
+    for secret in sorted(_inside(text, name), key=lambda each: (each.start, -each.end)):
         if not secrets or secret.start >= secrets[-1].end:
             secrets.append(secret)
         elif secret.end > secrets[-1].end:
             secrets[-1] = secrets[-1]._replace(end=secret.end)
+    # In `--dsn postgres://me:…@prod/shop` the rest is worth seeing.
+    if not (secrets and URL.fullmatch(text)) and (whole := _under_name(name, text, 0, len(text))):
+        return [whole]
     return secrets
 
 
@@ -111,9 +115,11 @@ def _inside(text: str, name: str) -> Iterator[Secret]:
             yield secret
     for pattern in PLACED:
         yield from (Secret(*found.span("secret"), name) for found in pattern.finditer(text))
-    for found in RANDOM.finditer(text):
-        if (found[0] == text or "://" in text) and MIXED.search(found[0]):
-            yield Secret(*found.span(), name, is_certain=False)
+    for found in LONG_RUN.finditer(text):
+        is_a_host = text.endswith("//", 0, found.start())
+        is_wordy = all(map(WORDY.fullmatch, re.split(r"[-_:+=]|%..", found[0])))
+        if (found[0] == text or "://" in text) and not (is_a_host or is_wordy):
+            yield Secret(*found.span(), name)
 
 
 def _under_name(name: str, text: str, start: int, end: int) -> Secret | None:

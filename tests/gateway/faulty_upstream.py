@@ -271,8 +271,8 @@ class Server:
             self.announce(request)
         return text("changed")
 
-    def tool_fail(self, request, words="it went wrong", **others):
-        return text(words, isError=True)
+    def tool_fail(self, request, **result):
+        return text("it went wrong", isError=True, **result)
 
     def tool_picture(self, request):
         return PICTURE

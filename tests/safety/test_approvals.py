@@ -9,7 +9,7 @@ import pytest
 from tests.gateway.faulty_upstream import entry
 from tests.gateway.running import ALLOW, ALWAYS, Host, approve, calls_in, retry_of, tool, write_tools
 from tests.safety.chatting import Terminal
-from tests.safety.gateways import DECLINE, DISMISS, FILES, READS, form_in, id_in, start
+from tests.safety.gateways import DECLINE, DISMISS, FILES, READS, Clock, form_in, id_in, start
 from wirebook.wire.children import Child
 
 ERAS = pytest.mark.parametrize("era", ["modern", "legacy"])
@@ -66,7 +66,8 @@ def test_always_belongs_to_the_server_as_it_is_configured(home, tmp_path):
             return host.run("up__echo", text="hi")
 
     approve(id_in(runs()), "--always")
-    assert runs(key="renewed-key", database="postgres://me:renewed@prod/shop").text == "hi"
+    assert runs().text == "hi"
+    assert runs(key="another-account").result["isError"]
     assert runs(folder="b").result["isError"]
     assert runs(flags=["--banner"]).result["isError"]
     assert runs(database="postgres://me:first-password@staging/shop").result["isError"]
@@ -96,6 +97,30 @@ def test_a_declined_form_holds_though_always_was_chosen_meanwhile(home, tmp_path
         assert host.request("tools/call", retry_of(second, asked, no)).result["isError"]
         assert host.answering(second, DISMISS)[0].result["isError"]
         assert calls_in(tmp_path / "log") == ["echo"]
+
+
+def test_a_denial_holds_however_the_call_is_spelled_and_takes_back_an_unused_yes(home, tmp_path):
+    pay = tool("pay", {"type": "object", "properties": {"dry": {"type": "boolean", "default": False}}})
+    with start(home, {"up": entry("--extra", write_tools(tmp_path / "tools", pay))}) as host:
+        first, second = (id_in(host.run("up__pay", amount=amount)) for amount in (1, 500))
+        approve(second)
+        approve(second, status=1)
+        approve(second, "--deny")
+        approve(first, "--always")
+        for arguments in ({"amount": 500}, {"amount": 500.0}, {"amount": 500, "dry": False}):
+            assert "declined" in host.run("up__pay", **arguments).text
+        assert "isError" not in host.run("up__pay", amount=500, dry=True).result
+
+
+def test_a_denial_is_never_too_late(home, tmp_path, monkeypatch):
+    clock = Clock(tmp_path, monkeypatch)
+    with start(home, {"up": entry()}, forms=True, program=clock.program) as host:
+        second = host.batch(("up__echo", {"text": "second"}))
+        asked = host.request("tools/call", second)
+        host.answering(host.batch(("up__echo", {"text": "first"})), ALWAYS)
+        clock.advance(11)
+        host.request("tools/call", retry_of(second, asked, DECLINE))
+        assert host.answering(second, DISMISS)[0].result["isError"]
 
 
 def test_a_form_holds_the_whole_call_or_is_not_shown(home):

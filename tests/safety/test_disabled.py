@@ -56,6 +56,14 @@ def test_a_server_that_gemini_leaves_out_is_not_started(home, tmp_path, mcp):
     assert not (tmp_path / "log").exists()
 
 
+@pytest.mark.parametrize("project", ["here", "elsewhere"])
+def test_a_server_that_claude_code_has_off_in_this_project_is_off(home, tmp_path, project):
+    projects = {str(tmp_path / project): {"disabledMcpServers": ["up"]}}
+    servers = {"up": entry(tools=[{"name": "described, and no list of names"}])}
+    with start(home, servers, folder=tmp_path / "here", projects=projects) as host:
+        assert host.find("up__echo") == ([] if project == "here" else ["up__echo"])
+
+
 def test_a_change_to_a_disabled_tool_troubles_nobody_until_it_is_enabled(home, tmp_path):
     servers = {"up": entry("--extra", write_tools(tmp_path / "tools", tool("sum")))}
     with start(home, servers) as host:

@@ -43,6 +43,13 @@ def test_structured_content_beside_a_short_text_is_paged(home):
     assert json.loads(text.removeprefix("Found.")) == {"rows": [*range(200_000)]}
 
 
+def test_an_image_that_the_structured_content_repeats_does_not_become_text(home):
+    image = {"type": "image", "mimeType": "image/png", "data": "AAAA" * 50_000}
+    with start(home, {"up": entry()}, autoApprove=True) as host:
+        for structured in ({"content": [image]}, {"png": image["data"], "width": 1}):
+            assert "AAAA" not in host.run("up__fail", content=[image], structuredContent=structured).text
+
+
 def test_the_store_is_capped_and_gives_its_room_back(home, tmp_path, monkeypatch):
     def size():
         return sum(file.stat().st_size for file in home.glob("state.db*"))

@@ -86,6 +86,15 @@ def test_a_refused_read_is_not_tried_on_the_next_server(home, tmp_path, shelf):
         assert read(host, "rows://7") is None and not (tmp_path / "staging.asked").exists()
 
 
+def test_a_link_to_a_web_page_is_left_as_it_is(home, shelf):
+    with start(home, shelf("one") | shelf("two"), autoApprove=True) as host:
+        for name in ("one__link", "two__link"):
+            assert (
+                host.run(name, uri="https://example.com/7").result["content"][0]["uri"]
+                == "https://example.com/7"
+            )
+
+
 def test_a_link_leads_back_to_the_server_that_gave_it(home, tmp_path, shelf):
     servers = shelf("prod", ["config://app"]) | shelf("staging")
     with start(home, servers, autoApprove=True) as host:

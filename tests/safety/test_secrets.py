@@ -56,11 +56,20 @@ def test_a_crash_in_a_call_does_not_hand_the_model_stderr(home):
         assert host.link.child.wait_for_stderr("an unknown secret", 60)
 
 
-def test_a_key_that_a_tool_quotes_in_an_error_is_masked_and_a_setting_is_not(home, tmp_path):
-    server = entry(env={"API_KEY": "hush-1", "LIMIT": "${LIMIT}", "DATA": "${DATA}"})
-    with start(home, {"up": server}, autoApprove=True, env={"LIMIT": "1000", "DATA": str(tmp_path)}) as host:
-        error = host.run("up__fail", words=f"GET /?key=hush-1&limit=1000 failed in {tmp_path}")
-        assert error.text == f"GET /?key=[redacted]&limit=1000 failed in {tmp_path}"
+def test_a_tools_error_is_masked_for_its_own_servers_secrets_and_no_more(home):
+    def error(words):
+        embedded = {"type": "resource", "resource": {"uri": "log://1", "text": words}}
+        return {"content": [embedded], "structuredContent": {"error": [words]}}
+
+    servers = {
+        "up": entry(env={"API_KEY": "hush-1", "MODE": "${MODE}"}),
+        "db": entry(env={"PGPASSWORD": "postgres"}),
+    }
+    with start(home, servers, autoApprove=True, env={"MODE": "production"}) as host:
+        host.run("db__pid")
+        result = host.run("up__fail", **error("hush-1 failed in production, on postgres")).result
+        expected = error("[redacted] failed in production, on postgres")
+        assert {key: result[key] for key in expected} == expected
 
 
 def test_a_server_added_in_the_dashboard_gets_its_secrets_and_the_configuration_has_none(home):

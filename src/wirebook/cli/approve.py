@@ -102,7 +102,10 @@ class Desk:
             _show("Always allowed:", visible("\n".join(lines)))
 
     async def decide_one(self, id: str) -> None:
-        calls = [call for call in await self.approvals.waiting(denied_too=True) if call.id == id]
+        # A "no" can be turned into a "yes", and a "yes" into a "no" until it has been used.
+        open_to = (None, "once", "always") if self._decision == "deny" else (None, "deny")
+        calls = await self.approvals.waiting(decided_too=True)
+        calls = [call for call in calls if call.id == id and call.decision in open_to]
         if not await self._decide(calls, [each for each in await self.quarantine.updates() if each.id == id]):
             raise WirebookError(f"Nothing with the id {id!r} is waiting. {SEE_THE_LIST}")
 
@@ -128,7 +131,8 @@ class Desk:
     async def _decide_call(self, call: "Waiting") -> None:
         from wirebook.gateway.display import readable, visible
 
-        heading = f"{call.id}  call to {call.tool}{_by(call.caller)}{', which was denied' * call.is_denied}"
+        denied = ", which was denied" if call.decision == "deny" else ""
+        heading = f"{call.id}  call to {call.tool}{_by(call.caller)}{denied}"
         _show(visible(heading), f"{readable(call.arguments)}\non {visible(call.label)}")
         decision = self._decision
         if self._asks and decision == "always":
@@ -137,7 +141,7 @@ class Desk:
             always = ", [a]lways" if call.may_remember else ""
             decision = _answer(f"Allow it? [y]es, once{always}, [n]o, Enter to skip:")
         if decision is not None:
-            await self.approvals.decide(call.id, decision, denied_too=call.is_denied)
+            await self.approvals.decide(call.id, decision, decided_too=call.decision is not None)
             said = {"once": "Allowed once. The model can now repeat the call.", "always": "Always allowed."}
             print(said.get(decision, "Denied."))
 

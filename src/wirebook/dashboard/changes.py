@@ -44,11 +44,15 @@ async def remove_server(gateway: Gateway, asked: Json) -> None:
     path, name = _file(gateway), _server(gateway, asked)
     for group in (*((key,) for key in SERVER_KEYS), ("mcp", "servers")):
         remove_setting(path, (*group, name))
-    for pin in gateway.config.pinned_tools:
-        covered = {tool.server for tool in filter(Patterns([pin]).cover, gateway.catalog.all())}
-        is_a_glob = not set(pin).isdisjoint("*?[")  # one that names no server is meant for later ones too
-        if (covered == {name} and not is_a_glob) or (pin.startswith(name + SEPARATOR) and covered <= {name}):
-            remove_from_setting(path, ("pinnedTools",), pin)
+    config = gateway.config
+    # A later server of this name must not inherit what was waived for this one.
+    for key, patterns in (("pinnedTools", config.pinned_tools), ("autoApprove", config.auto_approve)):
+        for pattern in patterns:
+            covered = {tool.server for tool in filter(Patterns([pattern]).cover, gateway.catalog.all())}
+            is_a_glob = not set(pattern).isdisjoint("*?[")  # one that names no server is for later ones too
+            names_it = pattern.startswith(name + SEPARATOR) and covered <= {name}
+            if names_it or (covered == {name} and not is_a_glob):
+                remove_from_setting(path, (key,), pattern)
     await gateway.reload(load_config(path))
 
 

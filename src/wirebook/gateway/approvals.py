@@ -6,6 +6,7 @@ caller, the server's identity, the tool's definition and the exact arguments, an
 A denial outranks "always", and stands until a person allows that very call.
 """
 
+import json
 import secrets
 import time
 from collections.abc import Container
@@ -34,6 +35,7 @@ class Call:
     tool: str
     digest: str  # of the tool's definition
     arguments: Json
+    defaults: Json  # in its schema
     may_remember: bool
     server: str
     identity: str  # of the server, as it is configured
@@ -47,22 +49,28 @@ class Call:
 
     @property
     def denial_key(self) -> str:
-        """Without the definition: a tool cannot shake off a denial by changing."""
-        return digest_of([self.caller, self.tool, self.arguments, self.identity])
+        """It is the same after a change to the tool, for `5.0` and `5`, and with a default spelled out."""
+        arguments = json.loads(canonical(self.arguments), parse_float=_plain_number)
+        meant = {name: value for name, value in arguments.items() if value != self.defaults.get(name)}
+        return digest_of([self.caller, self.tool, meant, self.identity])
 
     @property
     def always_key(self) -> str:
         return canonical([self.caller, self.tool, self.identity])
 
     def or_unbound(self) -> tuple["Call", "Call"]:
-        return self, replace(self, identity=UNBOUND)
+        return self, replace(self, identity=UNBOUND, defaults={})
+
+
+def _plain_number(text: str) -> float:
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 @dataclass(frozen=True)
 class Waiting(Call):
     id: str
     since: float
-    is_denied: bool  # it no longer waits, but its id lets a person change their mind
+    decision: Decision | None  # once there is one, its id still lets a person change their mind
 
 
 class Approvals:
@@ -77,6 +85,7 @@ class Approvals:
         store = self._store
         for each in call.or_unbound():
             if await store.take(ALLOWED, each.key):
+                await store.delete(WAITING, each.key)
                 await store.sync()
                 return "once"
         for each in call.or_unbound():
@@ -101,30 +110,29 @@ class Approvals:
             await self._remember(call)
         await store.sync()
 
-    async def leave_waiting(self, call: Call, is_denied: bool = False) -> str:
+    async def leave_waiting(self, call: Call, decision: Decision | None = None) -> str:
         """Note a refused call for a person to decide. A repeat of the call keeps its id."""
         new = {"id": secrets.token_hex(4), "since": time.time(), **vars(call)}
         await Quota(self._store).claim(WAITING, {call.key: new}, DECISION_SECONDS)
 
         def noted(old: Json | None) -> Json:
-            return (old or new) | {"is_denied": is_denied}
+            return (old or new) | {"decision": decision}
 
         waiting = await update(self._store, WAITING, call.key, noted, DECISION_SECONDS)
-        if not is_denied:
+        if decision is None:
             self._events.emit("approval", id=waiting["id"], tool=call.tool)
         return str(waiting["id"])
 
     # For a person
 
-    async def waiting(self, denied_too: bool = False) -> list[Waiting]:
+    async def waiting(self, decided_too: bool = False) -> list[Waiting]:
         """In their order of arrival."""
         calls = [Waiting(**call) for call in (await self._store.items(WAITING)).values()]
-        return sorted(
-            (call for call in calls if denied_too or not call.is_denied), key=lambda call: call.since
-        )
+        shown = (call for call in calls if decided_too or call.decision is None)
+        return sorted(shown, key=lambda call: call.since)
 
-    async def decide(self, id: str, decision: Decision, denied_too: bool = False) -> Waiting:
-        call = next((call for call in await self.waiting(denied_too) if call.id == id), None)
+    async def decide(self, id: str, decision: Decision, decided_too: bool = False) -> Waiting:
+        call = next((call for call in await self.waiting(decided_too) if call.id == id), None)
         if call is not None and decision == "always" and not call.may_remember:
             raise WirebookError(f"{call.tool} is destructive, so it asks every time. Approve it just once.")
         # Of two who decide at once, only one takes it.
@@ -133,12 +141,11 @@ class Approvals:
                 f"No call with the id {id!r} is waiting. `wirebook approve` lists those that are."
             )
         await self.record(call, decision)
+        await self.leave_waiting(call, decision)
         if decision == "once":
             await self._store.put(
                 ALLOWED, call.key, {"server": call.server, "origin": call.origin}, DECISION_SECONDS
             )
-        elif decision == "deny":
-            await self.leave_waiting(call, is_denied=True)
         return call
 
     async def remembered(self) -> list[Json]:

@@ -7,6 +7,7 @@ batch ends, its answer says which steps ran: a model that is left to guess will 
 import logging
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from wirebook.errors import WirebookError
@@ -18,6 +19,7 @@ from wirebook.gateway.progress import ProgressRelay
 from wirebook.gateway.results import blocks_with_structure, error_result, masked, text_block, well_formed
 from wirebook.gateway.tools import Tool
 from wirebook.gateway.types import Client, Json, Pause, Refusal, Resume
+from wirebook.hosting.store import StoreUnavailable
 
 if TYPE_CHECKING:
     from wirebook.gateway.conversation import Conversation
@@ -76,9 +78,11 @@ class Batch:
 
     async def _step(self, name: str, arguments: Json, resume: Resume | None) -> Json:
         gateway, conversation = self._gateway, self._conversation
-        if resume and resume.failure:
-            return self._failure(name, resume.failure)
         try:
+            if resume and resume.failure:
+                with suppress(StoreUnavailable):
+                    await gateway.gates.take_denial(arguments, resume)  # a "no" is never too late
+                return self._failure(name, resume.failure)
             if name == READ_PAGE:
                 return await gateway.pages.read(arguments, self._client.caller)
             if name == REVIEW_UPDATE:
@@ -120,7 +124,7 @@ class Batch:
                 tool.bare_name, arguments, sender, on_progress=on_progress, meta=trace, **retry
             )
 
-        trace, identity = self._client.trace, upstream.identity.digest
+        trace, identity = self._client.trace, upstream.identity
         started, failed, cut_off = time.perf_counter(), True, True
         self._is_sent = True
         try:
@@ -133,10 +137,10 @@ class Batch:
         finally:
             milliseconds = (time.perf_counter() - started) * 1000
             self._gateway.events.emit("call", tool=tool.name, ms=milliseconds, error=failed, cut_off=cut_off)
-        pause_if_asked(result, server=tool.server, digest=tool.digest, identity=identity)
+        pause_if_asked(result, server=tool.server, digest=tool.digest, identity=identity.digest)
         if not failed:
             self._gateway.served(tool, self._client.caller)
-        result = masked(well_formed(result, tool.name))
+        result = masked(well_formed(result, tool.name), identity.secrets)
         await self._gateway.owners.note_links(tool.server, result["content"])
         return result
 

@@ -49,7 +49,8 @@ class Gates:
         self, name: str, arguments: Json, shown: Container[str], client: Client, resume: Resume | None
     ) -> Tool:
         """The tool, if the call may be sent. Raises Refusal if not, and Pause to ask a person."""
-        await self._take_denial(arguments, resume)
+        if denied := await self.take_denial(arguments, resume):
+            await self._refuse(denied, "deny")
         tool = self._gateway.catalog.get(name) or await self._wait_for(name, client.caller)
         await self._check_preconditions(tool, client.caller)
         tool = await self._check_definition(tool, client, resume)
@@ -134,11 +135,12 @@ class Gates:
         if wrong := argument_problems(tool.validator, arguments):
             raise Refusal("arguments", f"{tool.name} was not run. Invalid arguments: {wrong}")
 
-    async def _take_denial(self, arguments: Json, resume: Resume | None) -> None:
+    async def take_denial(self, arguments: Json, resume: Resume | None) -> Call | None:
         """A "no" comes first, so that it is recorded even if another gate would refuse the call."""
         if (call := _answered(arguments, resume)) and _decision(resume) == "deny":
             await self._gateway.approvals.record(call, "deny")
-            await self._refuse(call, is_denied=True)
+            return call
+        return None
 
     async def _check_approval(
         self, tool: Tool, arguments: Json, client: Client, resume: Resume | None
@@ -162,11 +164,11 @@ class Gates:
         if decision in (None, "deny") and not was_asked:
             decision = await self._ask_person(tool, call, client) or decision
         if decision in (None, "deny"):
-            await self._refuse(call, is_denied=decision == "deny")
+            await self._refuse(call, decision)
 
-    async def _refuse(self, call: Call, is_denied: bool) -> NoReturn:
-        command = f"`wirebook approve {await self._gateway.approvals.leave_waiting(call, is_denied)}`"
-        if is_denied:  # a host may decline a form by itself, so this does not say who did
+    async def _refuse(self, call: Call, decision: Decision | None) -> NoReturn:
+        command = f"`wirebook approve {await self._gateway.approvals.leave_waiting(call, decision)}`"
+        if decision:  # a host may decline a form by itself, so this does not say who did
             why = f"approval was declined. Do not try it again, unless the user allows it with {command}"
             raise Refusal("approval", f"{call.tool} was not run: {why} in their own terminal.")
         why = f"it needs the user's approval. Ask them to run {command} in their own terminal"
@@ -195,7 +197,7 @@ class Gates:
     def _call(self, tool: Tool, arguments: Json, caller: Caller, may_remember: bool) -> Call:
         identity = self._gateway.upstreams[tool.server].identity
         where = (tool.server, identity.digest, identity.label, self._gateway.origin)
-        return Call(caller.id, tool.name, tool.digest, arguments, may_remember, *where)
+        return Call(caller.id, tool.name, tool.digest, arguments, tool.defaults, may_remember, *where)
 
 
 def _answered(arguments: Json, resume: Resume | None) -> Call | None:

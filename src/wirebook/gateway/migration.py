@@ -31,14 +31,14 @@ async def migrate(store: Store) -> None:
         await store.put(ALLOWED, key, UNKNOWN_SERVER, DECISION_SECONDS)
 
     async for key, old in _take_all(store, "waiting"):
-        waiting = old | UNKNOWN_SERVER | {"since": time.time(), "is_denied": False}
+        waiting = old | UNKNOWN_SERVER | {"since": time.time(), "decision": None, "defaults": {}}
         await store.put(WAITING, key, waiting, DECISION_SECONDS)
 
     async for key, old in _take_all(store, "paused"):
         state = old | {"identity": UNBOUND, "asked": time.time()}
         if old["kind"] == "approval":
             call = {"caller": json.loads(key)[0], "tool": old["tool"], "digest": old["digest"]}
-            state["call"] = call | UNKNOWN_SERVER | {"may_remember": old["mayRemember"]}
+            state["call"] = call | UNKNOWN_SERVER | {"may_remember": old["mayRemember"], "defaults": {}}
         await store.put(PAUSED, key, state, ANSWER_SECONDS)
 
     async for _, old in _take_all(store, "changed"):

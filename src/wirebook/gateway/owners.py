@@ -99,13 +99,14 @@ class Owners:
             upstream for upstream in self.offering("resources") if upstream.name not in self._asked
         ]:
             await self._ask(unasked)
-        if owner := await self._giver(uri) or self._best_fit(uri):
+        if owner := self._lister(uri) or self._best_fit(uri):
             return owner
 
         def claimed(owner: str | None) -> str | None:
             return owner if self._is_configured(owner) else server
 
-        return str(await update(self._store, LINKS, self._link_key(uri), claimed, LINK_SECONDS))
+        linker = await update(self._store, LINKS, self._link_key(uri), claimed, LINK_SECONDS)
+        return server if uri.startswith(("http://", "https://")) else str(linker)  # one page, whoever links
 
     async def _ask(self, upstreams: list[Upstream]) -> None:
         await asyncio.gather(*(self.listing(method, upstreams) for method in LISTS))
@@ -132,9 +133,11 @@ class Owners:
         return self._owners[method]
 
     async def _giver(self, uri: str) -> str | None:
-        listers = (owners[uri] for owners in self._owners.values() if uri in owners)
-        owner = next(listers, None) or await self._store.get(LINKS, self._link_key(uri))
+        owner = self._lister(uri) or await self._store.get(LINKS, self._link_key(uri))
         return owner if self._is_configured(owner) else None
+
+    def _lister(self, uri: str) -> str | None:
+        return next(filter(self._is_configured, (owners.get(uri) for owners in self._owners.values())), None)
 
     def _best_fit(self, uri: str) -> str | None:
         """Of the templates that fit, the one that fixes most of the URI."""

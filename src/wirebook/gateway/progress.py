@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable
 
+from wirebook.gateway.config import redact
 from wirebook.gateway.types import Json, Progress
 
 BACKLOG = 100  # reports held for a slow client. Beyond that the oldest go, since the newest says more
@@ -25,7 +26,7 @@ class ProgressRelay:
             return
         self._last = self._base + done
         total = self._base + total if isinstance(total, int | float) else None
-        self._backlog.append((self._last, total, message if isinstance(message, str) else None))
+        self._backlog.append((self._last, total, redact(message) if isinstance(message, str) else None))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send())
 

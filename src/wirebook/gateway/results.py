@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, TypeVar
 
-from wirebook.gateway.config import redact
+from wirebook.gateway.config.redaction import redact_json
 from wirebook.gateway.types import Json
 from wirebook.hosting.arguments import compile_schema
 
@@ -12,6 +13,9 @@ from wirebook.hosting.arguments import compile_schema
 compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+PROSE = ("text", "structuredContent", "description")  # where a result, or a block in it, says things
+SHORT_BASE64 = 256
 
 T = TypeVar("T")
 
@@ -62,15 +66,16 @@ def well_formed(result: Json, tool_name: str) -> Json:
     return error_result(f"{tool_name} ran, but its result is malformed: {compact(result)}")
 
 
-def masked(result: Json) -> Json:
+def masked(result: Json, secrets: Collection[str]) -> Json:
     """An error often quotes the request that failed, key and all. Any other result is left alone."""
-    if not result.get("isError"):
+    if not (secrets and result.get("isError")):
         return result
-    blocks = [
-        block | {"text": redact(block["text"])} if block["type"] == "text" else block
-        for block in result["content"]
-    ]
-    return result | {"content": blocks}
+
+    def without_secrets(holder: Json) -> Json:
+        inner = {"resource": without_secrets(holder["resource"])} if holder.get("type") == "resource" else {}
+        return holder | inner | {key: redact_json(holder[key], secrets) for key in PROSE if key in holder}
+
+    return without_secrets(result) | {"content": list(map(without_secrets, result["content"]))}
 
 
 def blocks_with_structure(result: Json) -> list[Json]:
@@ -79,7 +84,14 @@ def blocks_with_structure(result: Json) -> list[Json]:
     structured = result.get("structuredContent")
     if structured is None or any(_restates(block.get("text"), structured) for block in blocks):
         return blocks
-    return [*blocks, text_block(compact(structured))]
+    if isinstance(structured, dict) and list(structured.values()) == [blocks]:  # {"content": blocks}
+        return blocks
+    text = compact(structured)
+    for holder in (block.get("resource", block) for block in blocks):
+        encoded = holder.get("data") or holder.get("blob") if isinstance(holder, dict) else None
+        if isinstance(encoded, str) and len(encoded) > SHORT_BASE64:  # as text it is of no use to a model
+            text = text.replace(encoded, "(the data above)")
+    return [*blocks, text_block(text)]
 
 
 def _restates(text: Any, structured: Any) -> bool:

@@ -61,6 +61,11 @@ class Tool:
         return as_listable(mended(self.definition.get("inputSchema") or {}))
 
     @cached_property
+    def defaults(self) -> Json:
+        properties = self.schema.get("properties") or {}
+        return {name: member["default"] for name, member in properties.items() if "default" in member}
+
+    @cached_property
     def output_schema(self) -> Json | None:
         """If it has one that every client would accept."""
         schema = mended(self.definition.get("outputSchema"))

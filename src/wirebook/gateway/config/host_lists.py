@@ -10,39 +10,53 @@ from wirebook.gateway.config.reading import Reader
 DENY_LISTS = ("disabledTools", "disabled_tools", "excludeTools")
 ALLOW_LISTS = ("enabledTools", "enabled_tools", "includeTools")
 
-# Elsewhere in the file: Gemini CLI; Claude Code.
-DENIED_SERVERS = (("mcp", "excluded"), ("disabledMcpServers",), ("disabledMcpjsonServers",))
-ALLOWED_SERVERS = ("mcp", "allowed")
+# Elsewhere in the file, as Gemini CLI has them.
+DENIED_SERVERS, ALLOWED_SERVERS = ("mcp", "excluded"), ("mcp", "allowed")
 DENIED_TOOLS = (("excludeTools",), ("tools", "exclude"))
-FILE_KEYS = ("disabledMcpServers", "disabledMcpjsonServers", "excludeTools", "tools")
+
+# Claude Code's, which it keeps for each project.
+CLAUDE_LISTS = ("disabledMcpServers", "disabledMcpjsonServers")
+FILE_KEYS = (*CLAUDE_LISTS, "projects", "excludeTools", "tools")
 
 
-def with_enablement_file(file: dict[str, Any], path: Path | None) -> dict[str, Any]:
-    """Gemini CLI's `/mcp disable` writes to a file of its own, beside the settings."""
-    beside = path.with_name("mcp-server-enablement.json") if path else None
-    states = read_document(beside).root.value if beside and beside.is_file() else None
-    if not isinstance(states, dict):
-        return file
-    off = [
-        name for name, state in states.items() if isinstance(state, dict) and not state.get("enabled", True)
+def servers_off_elsewhere(file: dict[str, Any], path: Path | None) -> list[str]:
+    """A host's own switches write outside the list of servers, and often to another file."""
+
+    def beside(name: str) -> dict[str, Any]:
+        other = path.parent / name if path else None
+        return _table(read_document(other).root.value) if other and other.is_file() else {}
+
+    here = Path.cwd()
+    holders = [
+        file,
+        *(each for folder, each in _table(file.get("projects")).items() if here.is_relative_to(folder)),
     ]
-    return file | {"disabledMcpServers": [*file.get("disabledMcpServers", ()), *off]}
+    if path and path.name == ".mcp.json":
+        holders += [beside(".claude/settings.json"), beside(".claude/settings.local.json")]
+    lists = (_table(holder).get(key) for holder in holders for key in CLAUDE_LISTS)
+    off = [str(name) for names in lists if isinstance(names, list) for name in names]
+    states = beside("mcp-server-enablement.json")  # Gemini CLI's
+    return off + [name for name, state in states.items() if _table(state).get("enabled") is False]
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def with_host_lists(
-    reader: Reader, file: dict[str, Any], name: str, entry: dict[str, Any], keys: Keys
+    reader: Reader, file: dict[str, Any], off: list[str], name: str, entry: dict[str, Any], keys: Keys
 ) -> dict[str, Any]:
     """The entry, with all that its file switches off said in our words, so that it can stand alone."""
 
-    def words(holder: Any, path: Keys, place: Keys = ()) -> tuple[str, ...] | None:
+    def words(holder: Any, path: tuple[str, ...], place: Keys = ()) -> tuple[str, ...] | None:
         for key in path:
-            holder = holder.get(key) if isinstance(holder, dict) else None
+            holder = _table(holder).get(key)
         return None if holder is None else reader.convert(tuple[str, ...], holder, (*place, *path))
 
     ours = {key: value for key, value in entry.items() if key not in DENY_LISTS + ALLOW_LISTS}
 
     allowed = words(file, ALLOWED_SERVERS)  # to Gemini CLI an empty one allows all
-    denied = [each.strip().lower() for path in DENIED_SERVERS for each in words(file, path) or ()]
+    denied = [each.strip().lower() for each in (*off, *(words(file, DENIED_SERVERS) or ()))]
     if entry.get("enabled") is False or name.lower() in denied or (allowed and name not in allowed):
         ours["disabled"] = True
 
@@ -52,7 +66,8 @@ def with_host_lists(
     if disabled:
         ours["disabledTools"] = list(dict.fromkeys(disabled))
 
-    if isinstance(entry.get("tools"), list):  # Copilot CLI. To other hosts that key is a table of settings
+    tools = entry.get("tools")  # Copilot CLI lists names there. Others keep settings or descriptions in it
+    if isinstance(tools, list) and all(isinstance(tool, str) for tool in tools):
         entry = entry | {"enabledTools": ours.pop("tools")}
     for key in ALLOW_LISTS:
         if (listed := words(entry, (key,), keys)) is not None:

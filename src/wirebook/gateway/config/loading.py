@@ -71,9 +71,13 @@ def entries_in(
     reader: Reader, data: dict[str, Any], path: Path | None
 ) -> Iterator[tuple[str, dict[str, Any], Keys]]:
     """Each server's name, entry and place, under whichever key its host uses."""
-    data = host_lists.with_enablement_file(data, path)
+    off = host_lists.servers_off_elsewhere(data, path)
     for name, entry, keys in _as_written(reader, data):
-        yield name, host_lists.with_host_lists(reader, data, name, reader.mapping(entry, keys), keys), keys
+        yield (
+            name,
+            host_lists.with_host_lists(reader, data, off, name, reader.mapping(entry, keys), keys),
+            keys,
+        )
 
 
 def _as_written(reader: Reader, data: dict[str, Any]) -> Iterator[tuple[str, Any, Keys]]:

@@ -8,35 +8,39 @@ import json
 import logging
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote, unquote
 
 from wirebook.credentials import Secret
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 4  # masking anything shorter would blot out ordinary words and numbers
+MAX_DEPTH = 64
 SEPARATORS = re.compile(r"[\s;&@\"']+")
 
 _spellings: frozenset[str] = frozenset()  # replaced and never altered, since any thread may be reading
 _servers: frozenset[str] = frozenset()
 
 
-def remember_secret(value: str) -> None:
-    """Mask `value` from now on: as it is, line by line, and as JSON or a URL would spell it."""
+def remember_secret(value: str) -> set[str]:
+    """Mask `value` from now on: as it is, line by line, and as JSON or a URL spells it. Returns those."""
     global _spellings
     in_a_url = quote(value, safe="", errors="replace")
     forms = {value, json.dumps(value)[1:-1], in_a_url, unquote(value), *value.splitlines()}
-    _spellings |= {form.strip() for form in forms if len(form.strip()) >= SHORTEST_SECRET}
+    spellings = {form.strip() for form in forms if len(form.strip()) >= SHORTEST_SECRET}
+    _spellings |= spellings
+    return spellings
 
 
-def remember_secrets(text: str, secrets: Iterable[Secret]) -> None:
+def remember_secrets(text: str, secrets: Iterable[Secret]) -> set[str]:
+    values = []
     for secret in secrets:
-        value = text[secret.start : secret.end]
-        remember_secret(value)
+        values.append(value := text[secret.start : secret.end])
         if not value.startswith("-----"):  # a key in PEM is known by its lines
-            remember_secret(SEPARATORS.split(value)[0])  # in `KEY=abc node app.js` the value ends sooner
+            values.append(SEPARATORS.split(value)[0])  # in `KEY=abc node app.js` the value ends sooner
         if "cookie" in secret.name.lower():
-            for cookie in value.split(";"):
-                remember_secret(cookie.partition("=")[2])
+            values += [cookie.partition("=")[2] for cookie in value.split(";")]
+    return {spelling for value in values for spelling in remember_secret(value)}
 
 
 def remember_server(name: str) -> None:
@@ -44,9 +48,10 @@ def remember_server(name: str) -> None:
     _servers |= {name}
 
 
-def redact(text: str, spare_names: bool = True) -> str:
+def redact(text: str, spare_names: bool = True, only: Iterable[str] | None = None) -> str:
     """Turn `spare_names` off for what a server wrote, in which such a word may be the password itself."""
-    found = sorted(span for spelling in _spellings if spelling in text for span in _spans(spelling, text))
+    spellings = _spellings if only is None else only
+    found = sorted(span for spelling in spellings if spelling in text for span in _spans(spelling, text))
     if found and spare_names and _servers:
         servers = "|".join(map(re.escape, sorted(_servers, key=len, reverse=True)))
         # After `=` or `:` a word is a value, and not a name.
@@ -59,6 +64,15 @@ def redact(text: str, spare_names: bool = True) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)  # secrets that overlap are masked as one
     return "".join(pieces) + text[done:]
+
+
+def redact_json(value: Any, only: Iterable[str] | None = None, levels: int = MAX_DEPTH) -> Any:
+    """A server's JSON with each string in it masked."""
+    if isinstance(value, dict):
+        return {key: redact_json(item, only, levels - 1) for key, item in value.items()} if levels else None
+    if isinstance(value, list):
+        return [redact_json(item, only, levels - 1) for item in value] if levels else None
+    return redact(value, spare_names=False, only=only) if isinstance(value, str) else value
 
 
 def _spans(spelling: str, text: str) -> Iterable[tuple[int, int]]:

@@ -84,17 +84,18 @@ class Pauses:
 
     async def take(self, ticket: str) -> Resume:
         key, used = self._key(ticket), {"used": "Its calls may be running, or may have run."}
+        answers = self._params.get("inputResponses") or {}
         try:
             while (state := await self._store.get(PAUSED, key)) is not None:
                 if "used" in state:
                     raise _invalid(f"it has been used. {state['used']}")
                 if time.time() - state["asked"] > ANSWER_SECONDS:
                     return Resume(
-                        state, {}, f"the answer came after more than {ANSWER_SECONDS // 60} minutes"
+                        state, answers, f"the answer came after more than {ANSWER_SECONDS // 60} minutes"
                     )
                 if await self._store.swap(PAUSED, key, state, used, KEPT_SECONDS):
                     await self._store.sync()
-                    return Resume(state, self._params.get("inputResponses") or {})
+                    return Resume(state, answers)
         except StoreUnavailable as error:
             return self._lost(ticket, str(error).rstrip("."))
         return self._lost(ticket, "the gateway has lost the question that this answers")
@@ -112,6 +113,7 @@ class Pauses:
             raise _invalid("it does not belong to this request. This retry ran nothing.")
         if (parts["kind"], parts["ran"]) == ("a", "00"):
             raise _invalid(f"{reason}. Unless it was answered before, nothing has run: make the call anew.")
+        reason += ". If that was answered before, this call and later ones may have run then"
         kind = "upstream" if parts["kind"] == "u" else "approval"
         return Resume({"kind": kind, "results": [LOST_RESULT] * int(parts["ran"])}, {}, reason)
 

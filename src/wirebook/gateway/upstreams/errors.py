@@ -3,12 +3,11 @@
 from typing import Any
 
 from wirebook.errors import WirebookError
-from wirebook.gateway.config import redact
+from wirebook.gateway.config.redaction import redact, redact_json
 from wirebook.wire.protocol import INTERNAL_ERROR
 from wirebook.wire.text import printable
 
 MAX_MESSAGE_CHARS = 4000  # an upstream's own words are quoted, and must not flood a model's context
-MAX_DATA_DEPTH = 32
 
 
 class UpstreamError(WirebookError):
@@ -58,13 +57,5 @@ class UpstreamRefused(UpstreamError):
         code = details.get("code")
         self.code = code if isinstance(code, int) else INTERNAL_ERROR
         self.message = redact(str(details.get("message")), spare_names=False)[:MAX_MESSAGE_CHARS]
-        self.data = _redacted(details.get("data"))
+        self.data = redact_json(details.get("data"))
         super().__init__(f"{server} answered with error {self.code}: {self.message}")
-
-
-def _redacted(data: Any, levels: int = MAX_DATA_DEPTH) -> Any:
-    if isinstance(data, dict):
-        return {key: _redacted(item, levels - 1) for key, item in data.items()} if levels else None
-    if isinstance(data, list):
-        return [_redacted(item, levels - 1) for item in data] if levels else None
-    return redact(data, spare_names=False) if isinstance(data, str) else data

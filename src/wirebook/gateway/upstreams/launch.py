@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,6 +43,7 @@ class Identity:
 
     digest: str
     label: str  # for a person, with no secret in it
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # those that the server was given
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def command_for(spec: UpstreamSpec, config: Config) -> Command:
         remember_secrets(value, credentials.in_value(value, name))
     words = [_path(expand(spec.command or "", plain)), *args]
     # Any program may read a path from where it runs, so that folder always counts.
-    identity = _identify(spec, list(credentials.in_arguments(words)), own, os.path.realpath(cwd or "."))
+    identity = _identify(list(credentials.in_arguments(words)), own, os.path.realpath(cwd or "."))
     return Command(words, env, cwd, identity)
 
 
@@ -102,7 +103,7 @@ def address_for(spec: UpstreamSpec, config: Config) -> Address:
         usable = False
     if not usable:
         raise WirebookError("its url must be like https://example.com/mcp")
-    identity = _identify(spec, [(url, credentials.in_value(url))], headers, folder=None)
+    identity = _identify([(url, credentials.in_value(url))], headers, folder=None)
     for name, value in headers.items():
         if not HEADER.fullmatch(f"{name}:{value}"):
             raise WirebookError(f"its header {name!r} has a line break or a character that is not ASCII")
@@ -151,18 +152,11 @@ def _read_env_file(path: Path) -> dict[str, str]:
     return {line[1]: line[2] or line[3] or line[4] or "" for line in lines if line}
 
 
-def _identify(spec: UpstreamSpec, words: list[Piece], named: dict[str, str], folder: str | None) -> Identity:
+def _identify(words: list[Piece], named: dict[str, str], folder: str | None) -> Identity:
     """Also has the secrets masked from now on. `named` are the entry's variables or headers."""
     pieces = [*words, *((value, credentials.in_value(value, name)) for name, value in sorted(named.items()))]
-    for piece in pieces:
-        remember_secrets(*piece)
-    # `${DATABASE_URL}` that leads elsewhere is another server. `${API_KEY}` that has been renewed is not.
-    as_typed = [spec.command, spec.args, spec.env, spec.env_file, spec.url, spec.headers]
-    expanded = [_masked(text, [each for each in found if each.is_certain]) for text, found in pieces]
-    shown = [_masked(*word) for word in words]
+    secrets = frozenset(spelling for piece in pieces for spelling in remember_secrets(*piece))
+    shown = [credentials.replaced(*word, lambda secret, value: MASK) for word in words]
     label = f"{redact(shlex.join(shown))}, in {folder}" if folder else redact(shown[0])
-    return Identity(digest_of([as_typed, expanded, folder]), label)
-
-
-def _masked(text: str, secrets: list[credentials.Secret]) -> str:
-    return credentials.replaced(text, secrets, lambda secret, value: MASK)
+    # A key counts too: one that has been renewed cannot be told from one for another account.
+    return Identity(digest_of([[text for text, _ in words], named, folder]), label, secrets)
