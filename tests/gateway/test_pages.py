@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.gateway.faulty_upstream import big_text, entry
 from tests.gateway.running import opened, shown, text_of
 from wirebook.gateway.pages import Pages, split
-from wirebook.gateway.results import text_block
+from wirebook.gateway.results import blocks_with_structure, text_block
 from wirebook.gateway.types import LOCAL, Caller
 from wirebook.hosting.store import open_store, shared_store
 
@@ -58,6 +58,23 @@ async def test_bulky_structured_content_is_paged_unless_it_repeats_the_text(stru
         read.append(await pages.read(call["calls"][0]["args"], LOCAL))
     assert "structuredContent" not in read[0]
     assert "".join(block["text"] for page in read for block in page["content"][:-1]) == "x" * 50 + kept
+
+
+@pytest.mark.parametrize(
+    "texts, structured, is_added",
+    [
+        (['{"a": 1}'], {"a": 1}, False),
+        (["[1, 2]"], {"result": [1, 2]}, False),
+        (['{"a": 1}', '{"a": 2}'], {"result": [{"a": 1}, {"a": 2}]}, False),
+        (["1", "two"], {"result": ["1", "two"]}, False),
+        (["2 rows"], {"result": [1, 2]}, True),
+        (["2"], {"count": 2, "rows": [1, 2]}, True),
+        ([], {"result": []}, True),
+    ],
+)
+def test_structured_content_is_added_only_if_the_text_does_not_say_it(texts, structured, is_added):
+    blocks = list(map(text_block, texts))
+    assert (blocks_with_structure({"content": blocks, "structuredContent": structured}) != blocks) == is_added
 
 
 async def test_an_embedded_resource_is_paged_and_an_error_stays_one():

@@ -82,9 +82,7 @@ def blocks_with_structure(result: Json) -> list[Json]:
     """A result's blocks, and its structured content too if they do not already say the same."""
     blocks: list[Json] = result["content"]
     structured = result.get("structuredContent")
-    if structured is None or any(_restates(block.get("text"), structured) for block in blocks):
-        return blocks
-    if isinstance(structured, dict) and list(structured.values()) == [blocks]:  # {"content": blocks}
+    if structured is None or _restate(blocks, structured):
         return blocks
     text = compact(structured)
     for holder in (block.get("resource", block) for block in blocks):
@@ -94,12 +92,18 @@ def blocks_with_structure(result: Json) -> list[Json]:
     return [*blocks, text_block(text)]
 
 
-def _restates(text: Any, structured: Any) -> bool:
-    if not isinstance(text, str):
-        return False
-    if isinstance(structured, dict) and list(structured.values()) == [text]:  # {"result": text}
+def _restate(blocks: list[Json], structured: Any) -> bool:
+    """SDKs wrap what is no object as `{"result": value}`, and give each item of a list a block of its own."""
+    texts = [block["text"] for block in blocks if isinstance(block.get("text"), str)]
+    values = list(map(_parsed, texts))
+    if structured in values:
         return True
+    is_wrapped = bool(blocks) and isinstance(structured, dict) and len(structured) == 1
+    return is_wrapped and next(iter(structured.values())) in (*texts, *values, texts, values, blocks)
+
+
+def _parsed(text: str) -> Any:
     try:
-        return bool(json.loads(text) == structured)
+        return json.loads(text)
     except (ValueError, RecursionError):
-        return False
+        return text
