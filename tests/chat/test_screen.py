@@ -98,13 +98,13 @@ async def test_approvals_are_answered_inline(session):
 
 
 async def test_a_click_on_a_card_that_has_just_appeared_does_nothing(session, monkeypatch):
-    monkeypatch.setattr("wirebook.chat.widgets.PAUSE", 600)
     app = ChatApp(session)
     async with app.run_test() as pilot:
         await send(pilot, "pid")
         await read_the_question(pilot)
+        monkeypatch.setattr("wirebook.chat.widgets.PAUSE", 600)
         assert await pilot.click("QuestionCard Button")
-        await send(pilot, "y")
+        await pilot.pause()
         assert not app.query_one(QuestionCard).answer.done()
 
 

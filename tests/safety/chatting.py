@@ -17,7 +17,6 @@ from tests.gateway.faulty_upstream import entry
 WIREBOOK = [sys.executable, "-m", "wirebook"]
 ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07]*\x07)")
 MARKS_PASTES, MARKS_NO_PASTES = "\x1b[?2004h", "\x1b[?2004l"
-READING_TIME = 1  # seconds that a person takes over a question, at the least
 
 both_clients = pytest.mark.parametrize("flags", [["--plain"], []], ids=["plain", "screen"])
 
@@ -131,8 +130,11 @@ class Terminal:
         self.press(line + "\r")
 
     def answer(self, line):
-        time.sleep(READING_TIME)
-        self.send(line)
+        """At once, as a program would."""
+        self.press(line + "\r")
+
+    def expect_no_answer(self):
+        self.expect("That is no answer" if self.is_plain else "Not taken for an answer")
 
     def paste(self, text):
         """As terminals do it: between two marks, if the program has asked for them."""

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from tests.agent.mocks import Mock, call, says
+from tests.agent.mocks import WAIT, Mock, call, says
 from tests.safety.chatting import (
-    READING_TIME,
+    WIREBOOK,
     Terminal,
     both_clients,
     calls_made,
@@ -51,6 +51,15 @@ def test_a_pipe_may_hold_a_path_and_end_with_exit(home):
         assert piped("/usr is large\n/exit\n\n")[:2] == (0, "It is.\n")
 
 
+def test_exit_leaves_though_the_pipe_stays_open(home):
+    with Mock(says("Hi.")) as provider:
+        configure(home, provider)
+        with subprocess.Popen([*WIREBOOK, "chat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chat:
+            chat.stdin.write(b"Hello\n/exit\n")
+            chat.stdin.flush()
+            assert (chat.wait(WAIT), chat.stdout.read()) == (0, b"Hi.\n")
+
+
 def test_a_pipe_that_is_not_text_is_refused_by_name(home):
     with Mock(says("Hm.")) as provider:
         configure(home, provider)
@@ -73,6 +82,8 @@ def test_a_paste_is_one_message_and_never_a_command(home, flags):
             terminal.send("")
             terminal.expect("Pasted text")
             assert config.read_text() == before
+            if terminal.is_plain:
+                terminal.expect(">")
             terminal.send("\x1b[A")
             terminal.expect("injectAllTools is now true")
 
@@ -101,23 +112,26 @@ def test_keys_typed_while_the_reply_streams_approve_nothing(home, flags, before,
             time.sleep(0.1)
             go_on.set()
             terminal.expect("Allow up__echo?")
-            terminal.press(after)
+            if after:
+                terminal.press(after)
+                terminal.expect_no_answer()
             terminal.answer("no")
             terminal.expect("Very well.")
     assert calls_made(home) == []
 
 
 @both_clients
-def test_one_answer_too_many_does_not_approve_the_next_call(home, flags):
+def test_an_answer_is_taken_at_once_and_the_next_question_waits_for_a_doubled_one(home, flags):
     with Mock(says(None, ECHO, call("up__echo", "b", text="second")), says("Very well.")) as provider:
         configure(home, provider)
         with Terminal.chat(*flags) as terminal:
             terminal.send("Echo twice")
             terminal.expect("Allow up__echo?")
+            answered = time.monotonic()
             terminal.answer("y")
-            terminal.send("y")
-            terminal.expect('"text": "second"')
-            terminal.answer("no")
+            terminal.expect('  "text": "second"')
+            assert time.monotonic() - answered >= 0.5  # a busy machine only makes it later
+            terminal.answer("n")
             terminal.expect("Very well.")
     assert calls_made(home) == ["echo"]
 
@@ -129,12 +143,11 @@ def test_a_paste_answers_no_question_but_may_fill_a_field(home, flags):
         with Terminal.chat(*flags) as terminal:
             terminal.send("Confirm it")
             terminal.expect("fill in its form?")
-            time.sleep(READING_TIME)
             terminal.paste("no")
             terminal.send("")
+            terminal.expect_no_answer()
             terminal.answer("y")
             terminal.expect("Enter to skip")
-            time.sleep(READING_TIME)
             terminal.paste("pasted")
             terminal.send("")
             terminal.expect("Very well.")

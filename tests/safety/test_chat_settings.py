@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.agent.mocks import Canned, Mock, call, says
-from tests.safety.chatting import Terminal, both_clients, configure, piped
+from tests.gateway.faulty_upstream import entry
+from tests.safety.chatting import Terminal, both_clients, configure, eventually, piped
 
 RELEASED = Path(__file__).with_name("released_wizard")  # written by `wirebook setup` of commit 1eccbe9
 MODELS = Canned({"data": [{"id": "mock"}]})
@@ -86,6 +87,32 @@ def test_a_workspace_that_comes_from_a_variable_is_shown_unmasked(home, flags, m
         configure(home, provider, allowedDirectories=["${PROJECT}"])
         with Terminal("chat", *flags, cwd=folder) as terminal:
             terminal.expect("/first")
+
+
+@pytest.mark.parametrize("word", ["postgres", "staging", "none"], ids=["password", "variable", "key"])
+def test_a_piped_answer_is_not_altered_where_a_secret_is_an_ordinary_word(home, monkeypatch, word):
+    monkeypatch.setenv("STAGE", "staging")
+    servers = {"up": entry() | {"env": {"DB_PASS": "postgres", "STAGE": "${STAGE}"}}}
+    with Mock(says(f"Use {word}_1 for {word}.")) as provider:
+        model = {"baseUrl": provider.url, "model": f"{word}-chat", "apiKey": "none"}
+        configure(home, provider, mcpServers=servers, llmProxy=model)
+        code, out, _ = piped("Which?\n/config\n")
+    assert code == 0 and out.startswith(f"Use {word}_1 for {word}.\n") and f'"{word}-chat"' in out
+
+
+@both_clients
+def test_nor_is_a_reply_or_a_servers_question_on_a_terminal(home, flags):
+    with Mock(says("It is ollama.", call("up__confirm", question="Remove ollama?"))) as provider:
+        configure(home, provider, llmProxy={"baseUrl": provider.url, "model": "mock", "apiKey": "ollama"})
+        with Terminal.chat(*flags) as terminal:
+            terminal.send("Which?")
+            terminal.expect("asks: Remove ollama?")
+            eventually(lambda: "It is ollama." in terminal.shown)
+
+
+def test_the_wizard_lists_a_model_whose_name_holds_the_key(home):
+    with Mock(MODELS, says("OK")) as provider:
+        assert "Model [mock]" in set_up(provider.url, key="mock")
 
 
 def test_an_impatient_enter_answers_nothing_in_the_wizard(home, projects):

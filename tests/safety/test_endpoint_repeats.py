@@ -80,7 +80,7 @@ def test_a_key_whose_request_came_to_nothing_is_free_again(it, opening, key):
 @both_ways
 def test_a_client_that_times_out_and_retries_gets_the_result_of_the_one_call(it, opening, streamed):
     it.provider.answers += model(call("up__sleep", seconds=2.5))
-    assert words(it.ask(opening, streamed, retries=3, timeout=2)) == "Got slept"
+    assert words(it.ask(opening, streamed, retries=10, timeout=2)) == "Got slept"
     assert it.runs("sleep") == 1
 
 

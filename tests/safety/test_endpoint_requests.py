@@ -98,6 +98,14 @@ def test_an_error_that_quotes_the_providers_key_reaches_no_client_or_log_with_it
     assert KEY[-20:] not in f"{response.text} {response.headers} {it.child.stderr}"
 
 
+@both_ways
+def test_the_providers_key_is_not_masked_in_a_call_or_where_the_model_was_given_it(it, opening, streamed):
+    line = f"API_KEY={KEY}"
+    it.provider.answers += [says(None, call("up__echo", text=line)), says(line)]
+    reply = it.ask(opening, streamed).choices[0].message.content
+    assert it.provider.requests[-1]["messages"][-1]["content"] == reply == line
+
+
 def test_a_token_log_of_the_first_release_opens_whole_and_grows(home, capsys):
     shutil.copy(Path(__file__).parent / "tokens-1eccbe9.jsonl", home / "tokens.jsonl")
     with Endpoint(home) as it:

@@ -167,7 +167,7 @@ class Provider:
                     async for event in httpx2.EventSource(response, MAX_CHUNK_BYTES):
                         if event.data == "[DONE]":
                             ended = True
-                        elif event.data and (text := builder.add(self._parse(event.data))):
+                        elif event.data and (text := builder.add(self._parse(event.data, body))):
                             yield text
                     if not ended and not builder.finish_reason:  # half a call must never run
                         raise ProviderError(
@@ -176,7 +176,7 @@ class Provider:
                     reply = builder.reply()
                 else:
                     await response.aread()
-                    reply = read_reply(self._parse(response.text))
+                    reply = read_reply(self._parse(response.text, body))
                     if words := text_of(reply.message):
                         yield Text(words)
         yield reply
@@ -186,11 +186,12 @@ class Provider:
             await response.aread()
             raise self._refusal(response.status_code, response.text, response.headers.get("retry-after"))
 
-    def _parse(self, text: str) -> Json:
+    def _parse(self, text: str, sent: bytes = b"") -> Json:
         """A provider that has already answered 200 can report a failure only in the body, or as its reply."""
-        if len(self._key) >= SHORTEST_REAL_KEY:
-            text = text.replace(self._key, MASK)
         body: Json = json.loads(text.removeprefix("\ufeff"))
+        # A model that was given the key in a message, as part of a file, has a right to quote it.
+        if len(self._key) >= SHORTEST_REAL_KEY and self._key in text and self._key.encode() not in sent:
+            body = _without(self._key, body)
         choices = body.get("choices") or [{}]
         if error := body.get("error") or choices[0].get("error"):
             code = error.get("code") if isinstance(error, dict) else None
@@ -251,6 +252,15 @@ def _redacted(value: Any) -> Any:
     if isinstance(value, list):
         return [_redacted(member) for member in value]
     return redact(value) if isinstance(value, str) else value
+
+
+def _without(key: str, value: Any) -> Any:
+    """Calls are spared, or a tool would write the mask into a file."""
+    if isinstance(value, dict):
+        return {name: each if name == "tool_calls" else _without(key, each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without(key, each) for each in value]
+    return value.replace(key, MASK) if isinstance(value, str) else value
 
 
 def _words_of(body: Any) -> str:

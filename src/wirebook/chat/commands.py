@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from wirebook.chat import wording
 from wirebook.chat.session import Session
 from wirebook.chat.setup import current_config
 from wirebook.errors import WirebookError
@@ -107,11 +108,12 @@ def _show(session: Session) -> str:
     lines = [f"Settings, in {session.gateway.config.path}"]
     for name, (value, may_show) in _settings(session.gateway.config).items():
         if value is not None:
-            lines.append(f"  {name:<29}{json.dumps(value, ensure_ascii=False) if may_show else '(hidden)'}")
+            shown = wording.setting(json.dumps(value, ensure_ascii=False)) if may_show else "(hidden)"
+            lines.append(f"  {name:<29}{shown}")
     lines += [session.whereabouts(), "Servers"]
     for server in session.gateway.servers():
         detail = server["error"] or f"{server['tools']} tool{'s' * (server['tools'] != 1)}"
-        lines.append(f"  {server['name']:<28} {server['state']}: {detail}")
+        lines.append(f"  {server['name']:<28} {server['state']}: {wording.safe(detail)}")
     return "\n".join(lines)
 
 

@@ -5,6 +5,7 @@ The gateway runs on a thread of its own, and keeps its servers alive while this 
 
 import asyncio
 import contextlib
+import os
 import queue
 import sys
 from concurrent.futures import Future
@@ -30,12 +31,12 @@ from wirebook.chat.setup import run_wizard
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config
 from wirebook.gateway.types import Json, Question
-from wirebook.wire.text import printable
 
 Asked = tuple[Prompt, Future[str]]
 Inbox = queue.SimpleQueue[Event | Asked | None]
 
 VIEW = "view"
+WELCOME = "/help lists the commands, and Ctrl-C interrupts a reply."
 PIPED_SETTING = (
     "Piped text never changes a setting, so the chat stops at {}. Put settings in a file for --config."
 )
@@ -58,7 +59,7 @@ def run_plain(config: Config) -> int:
 
 
 def note(text: str, may_mask: bool = True) -> None:
-    print(wording.safe(text) if may_mask else printable(text), file=sys.stderr, flush=True)
+    print(wording.safe(text) if may_mask else wording.inert(text), file=sys.stderr, flush=True)
 
 
 class PipeClient:
@@ -72,12 +73,13 @@ class PipeClient:
     def run(self) -> None:
         while (line := _piped_line()) is not None:
             if is_exit(line):
-                if any(iter(_piped_line, None)):
+                if _more_is_waiting():
                     raise WirebookError(f"The chat stops at {line}, so the lines after it were not sent.")
-            elif changes_settings(line):
+                return
+            if changes_settings(line):
                 raise WirebookError(PIPED_SETTING.format(without_value(line)))
-            elif is_known(line):
-                print(wording.safe(self.portal.call(run_command, self.session, line).text), flush=True)
+            if is_known(line):
+                print(wording.inert(self.portal.call(run_command, self.session, line).text), flush=True)
             elif line:
                 self.turn(line, may_ask=False)
 
@@ -120,7 +122,7 @@ class PipeClient:
 
     def show(self, event: Event | None) -> None:
         if isinstance(event, Text):
-            print(wording.safe(event.text), end="", flush=True)
+            print(wording.inert(event.text), end="", flush=True)
             self._mid_line = not event.text.endswith("\n") if event.text else self._mid_line
         elif event is not None:
             self.end_line()
@@ -142,6 +144,15 @@ def _piped_line() -> str | None:
     return line.removeprefix("\ufeff").strip() if line else None
 
 
+def _more_is_waiting() -> bool:
+    """It never waits for more: a program that has sent its last line may keep the pipe open."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, AttributeError):  # not every system has such a pipe
+            os.set_blocking(sys.stdin.fileno(), False)
+            stack.callback(os.set_blocking, sys.stdin.fileno(), True)
+        return any(iter(_piped_line, None))
+
+
 class TerminalClient(PipeClient):
     """The same, with a person at the keyboard."""
 
@@ -150,7 +161,7 @@ class TerminalClient(PipeClient):
         self.keyboard = keyboard
 
     def run(self) -> None:
-        note(f"Talking to {self.session.model}. /help lists the commands, and Ctrl-C interrupts a reply.")
+        note(f"Talking to {self.session.model}. {WELCOME}", may_mask=False)
         while True:
             try:
                 entry = self.keyboard.read("> ")
@@ -176,7 +187,7 @@ class TerminalClient(PipeClient):
             raise WirebookError(NOT_TYPED)
         outcome = self.portal.call(run_command, self.session, entry.text)
         if outcome.text:
-            print(wording.safe(outcome.text), flush=True)
+            print(wording.inert(outcome.text), flush=True)
         if outcome.then == "setup":
             with self.keyboard.released():
                 run_wizard(self.session.gateway.config.path)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import jsonschema_rs
 
-from wirebook.chat.wording import safe
+from wirebook.chat.wording import inert
 from wirebook.gateway.display import readable
 from wirebook.gateway.forms import answer_for
 from wirebook.gateway.types import Json, Question
@@ -89,7 +89,7 @@ async def answer(question: Question, read: Reader) -> Json:
     if not jsonschema_rs.is_valid(FILLABLE, schema):
         return {"action": "cancel"}
     fields = schema.get("properties") or {}
-    asks = f"{question.tool} asks: {safe(str(params.get('message', '')))}"
+    asks = f"{question.tool} asks: {inert(str(params.get('message', '')))}"
     if params.get("url"):
         asks += f"\nOpen this address yourself, then say yes: {params['url']}"
     if await _choose(read, f"{asks}\nWill you fill in its form?" if fields else asks) == DENY:

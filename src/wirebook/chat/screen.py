@@ -23,7 +23,6 @@ from wirebook.chat.setup import run_wizard
 from wirebook.chat.widgets import Composer, Line, QuestionCard, Reply
 from wirebook.errors import WirebookError
 from wirebook.gateway.config import Config, load_config
-from wirebook.wire.text import printable
 
 STATUS_EVERY = 0.5  # seconds; servers come and go without telling the screen
 WELCOME = "Enter sends · Ctrl+J new line · Esc interrupts · Ctrl+Q leaves · /help"
@@ -125,7 +124,7 @@ class ChatApp(App[str]):
                 self._work = self.run_worker(self._work_through())
 
     def on_logged(self, message: Logged) -> None:
-        self._say(message.text, "warning")
+        self._say(wording.safe(message.text), "warning")
 
     def on_markdown_link_clicked(self, link: Markdown.LinkClicked) -> None:
         """Show where a model's link leads, and leave following it to the user."""
@@ -156,7 +155,7 @@ class ChatApp(App[str]):
                     line, self._draw, functools.partial(questions.answer, read=self._read)
                 )
         except (WirebookError, OSError) as error:
-            self._say(str(error), "warning" if isinstance(error, Interrupted) else "error")
+            self._say(wording.safe(str(error)), "warning" if isinstance(error, Interrupted) else "error")
         finally:
             await self._end_reply()
             self._show_status()
@@ -195,13 +194,14 @@ class ChatApp(App[str]):
 
     async def _read(self, prompt: Prompt) -> str:
         """Put a question in the conversation. A draft is set aside, and never taken for the answer."""
+        await self.composer.wait_for_a_pause()  # or a doubled `y` would answer two questions
         draft, outcome = self.composer.text, "not answered"
         card = QuestionCard(prompt, in_full=bool(draft))  # the next key may be the end of "toda" + "y"
         self._card, self.composer.text = card, ""
-        self.composer.placeholder = prompt.invitation(card.in_full)
         try:
             await self.conversation.mount(card)
             self.conversation.anchor()
+            self.composer.placeholder = prompt.invitation(card.in_full)
             typed = await card.answer
             outcome = prompt.choice(typed) or "answered"
             return typed
@@ -224,9 +224,9 @@ class ChatApp(App[str]):
         servers = f"{states.count('ready')}/{len(states)} servers"
         doing = "Waiting for you" if self._card else "Working (Esc interrupts)" if self.busy else servers
         queued = f", {len(self._unsent)} to follow" if self._unsent else ""
-        activity = wording.safe(f"{doing}{queued} · {self.session.model}")
+        activity = wording.inert(f"{doing}{queued} · {self.session.model}")
         tokens = wording.tokens(self.session.history.usage)
-        workspace = printable(self.session.workspace)  # a name, so it is not masked
+        workspace = wording.inert(self.session.workspace)
         for label, text in ((self._activity, activity), (self._tokens, tokens), (self._workspace, workspace)):
             if label.content != text:  # an update lays out the whole conversation again
                 label.update(text)

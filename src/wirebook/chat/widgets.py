@@ -9,11 +9,13 @@ from markdown_it import MarkdownIt
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.geometry import Region
 from textual.message import Message
+from textual.strip import Strip
 from textual.widgets import Button, Markdown, Static, TextArea
 
 from wirebook.chat.questions import PAUSE, Entry, Prompt
-from wirebook.chat.wording import safe
+from wirebook.chat.wording import inert
 
 REDRAW_EVERY = 0.08  # seconds. Smooth to the eye; a redraw for each word would fall behind a fast model
 BURST = 0.02  # seconds. No hand begins a line so soon after Enter, but an unmarked paste does
@@ -23,7 +25,7 @@ class Line(Static):
     """Anything in the conversation but the model's reply. `kind` is its CSS class."""
 
     def __init__(self, text: str, kind: str) -> None:
-        super().__init__(safe(text), markup=False, classes=kind)
+        super().__init__(inert(text), markup=False, classes=kind)
 
 
 def _parser() -> MarkdownIt:
@@ -35,7 +37,7 @@ class Reply(Markdown):
     """The model's words, drawn as they arrive."""
 
     def __init__(self, text: str | None = None) -> None:
-        super().__init__(text and safe(text), open_links=False, parser_factory=_parser)
+        super().__init__(text and inert(text), open_links=False, parser_factory=_parser)
         self._undrawn: list[str] = []
 
     def write(self, text: str) -> None:
@@ -46,7 +48,7 @@ class Reply(Markdown):
     async def draw(self) -> None:
         text, self._undrawn = "".join(self._undrawn), []
         if text and self.is_attached:
-            await self.append(safe(text))
+            await self.append(inert(text))
 
 
 class Composer(TextArea):
@@ -63,7 +65,7 @@ class Composer(TextArea):
         super().__init__(highlight_cursor_line=False)
         self._sent: list[str] = []
         self._steps_back = 0
-        self._begun = self._last_sent = -math.inf
+        self._begun = self._last_sent = self._last_key = -math.inf
         self._is_pasted = False
 
     def on_paste(self, event: events.Paste) -> None:
@@ -71,8 +73,13 @@ class Composer(TextArea):
         self._is_pasted |= not self.get_text_range((0, 0), min(self.selection)).strip()
 
     def _note_start(self, event: Message) -> None:
+        self._last_key = event.time
         if not self.text:
             self._begun, self._is_pasted = event.time, event.time - self._last_sent < BURST
+
+    async def wait_for_a_pause(self) -> None:
+        while (left := self._last_key + PAUSE - time.monotonic()) > 0:
+            await asyncio.sleep(left)
 
     def keep_for_recall(self, text: str) -> None:
         self._sent.append(text)
@@ -111,7 +118,7 @@ class QuestionCard(VerticalGroup):
         self._reminder = Static(
             f"{prompt.reminder} Page Up shows the rest.", markup=False, classes="reminder"
         )
-        self._seen = math.inf  # the time from which a key or a click can be meant for this card
+        self._shown = math.inf  # when it was first drawn
 
     def compose(self) -> ComposeResult:
         yield Static(self.prompt.text, markup=False)
@@ -120,21 +127,20 @@ class QuestionCard(VerticalGroup):
             for choice in self.prompt.choices:
                 yield Choice(choice.title(), name=choice, compact=True)
 
-    def on_mount(self) -> None:
-        self.call_after_refresh(self._note_shown)
-
-    def _note_shown(self) -> None:
-        self._seen = time.monotonic() + PAUSE
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # A message that the card is on the screen could come later than a quick answer does.
+        self._shown = min(self._shown, time.monotonic())
+        return super().render_lines(crop)
 
     def on_resize(self) -> None:
         self._reminder.display = self.outer_size.height > self.query_ancestor(VerticalScroll).size.height
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        if event.time >= self._seen:
+        if event.time >= self._shown + PAUSE:  # or it was aimed at what stood here before
             self.settle(event.button.name or "")
 
     def takes(self, sent: Composer.Sent) -> bool:
-        return sent.begun >= self._seen and self.prompt.takes(sent.entry, self.in_full)
+        return sent.begun >= self._shown and self.prompt.takes(sent.entry, self.in_full)
 
     def settle(self, typed: str) -> None:
         if not self.answer.done():

@@ -16,9 +16,22 @@ BRIEF_ERROR = 600  # an error says what ran and what to do next, and that must n
 NAMES_SHOWN = 12  # with injectAllTools there may be thousands
 
 
+def inert(text: str) -> str:
+    """Unable to act on the terminal, and otherwise as it is. For a reply, a question or a name."""
+    return printable(text.replace("\r\n", "\n"))
+
+
 def safe(text: str) -> str:
-    """Text from a model or a server, unable to act on the terminal or to show a known secret."""
-    return printable(redact(text).replace("\r\n", "\n"))
+    """For a warning or a note on a call, which shows no known secret either.
+
+    Never for a reply: a password may be `postgres`, and the answer would be spoiled.
+    """
+    return inert(redact(text))
+
+
+def setting(value: str) -> str:
+    """An address may hold a password. Any other setting that is shown at all is a name."""
+    return safe(value) if "://" in value else inert(value)
 
 
 def mask_from_now_on(address: str) -> None:

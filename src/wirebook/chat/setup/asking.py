@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from wirebook.chat.keyboard import drop_keys_typed_ahead
-from wirebook.chat.wording import safe
+from wirebook.chat.wording import inert, setting
 from wirebook.errors import WirebookError
 
 LISTED = 20  # options at once; some providers have hundreds of models
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    Console(markup=False, highlight=False, emoji=False, soft_wrap=True).print(safe(text), style=style)
+    Console(markup=False, highlight=False, emoji=False, soft_wrap=True).print(inert(text), style=style)
 
 
 def heading(text: str) -> None:
@@ -22,7 +22,7 @@ def heading(text: str) -> None:
 
 
 def ask(question: str, default: str = "", *, secret: bool = False) -> str:
-    prompt = safe(f"{question} [{default}]: " if default else f"{question}: ")
+    prompt = inert(f"{question} [{setting(default)}]: " if default else f"{question}: ")
     drop_keys_typed_ahead()
     try:
         typed = getpass.getpass(prompt) if secret and sys.stdin.isatty() else input(prompt)
