@@ -36,6 +36,14 @@ def grid(markdown):
         ("costs <span style='display:none'>007</span>5", "costs 5"),
         ("<ol reversed><li>silver<li>gold</ol>", "2. silver\n1. gold"),
         ("<ol><li>a<li value=7>b</ol>", "7. b"),
+        ("<ol reversed><li value=10>a<li>b</ol>", "9. b"),
+        ("<b hidden>0</b>5 <span hidden=until-found>more</span>", "5 more"),
+        ("<span style='text-decoration: line-through'>20</span>10", "~~20~~10"),
+        ("<center>1</center><center>2</center><form>3</form><form>4</form>", "1\n\n2\n\n3\n\n4"),
+        ("<textarea>if a:\n    b</textarea>", "if a:\n    b"),
+        ("<svg><title>icon</title><text>42</text><text>7</text></svg>", "42 7"),
+        ("area <script type='math/tex'>r^2</script>", "area `r^2`"),
+        ("<a href='http://[::1'>one</a> <a href=//example.com/b>two</a>", "[two](http://example.com/b)"),
         ("<ol>" + "<li>step" * 600, "600. step"),
         ("<input type=checkbox checked>done", "[x] done"),
         ("<pre>```\ncode\n```</pre>", "````\n```\ncode\n```\n````"),
@@ -61,6 +69,11 @@ def test_a_spanning_cell_shifts_no_column(use):
         ["Oslo", "2025", "9"],
         ["Estimated"] * 3,
     ]
+
+
+def test_an_unseen_cell_shifts_no_column(use):
+    page = "<table><tr><th>City<th>Rain<tr><td style='display: none'>17<td>Oslo<td>7</table>"
+    assert grid(fetch(use, page)) == [["City", "Rain"], ["Oslo", "7"]]
 
 
 @given(st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=4), min_size=1, max_size=3))
@@ -111,6 +124,16 @@ def test_a_table_of_many_groups_is_read_within_a_limit_on_the_process(tmp_path):
 def test_spans_cannot_multiply_a_page(use):
     page = "<table><tr><td rowspan=999>" + "word " * 1000 + "<tr><td>a" * 500
     assert fetch(use, page).count("word") == 1000 and "more characters" not in fetch(use, page)
+
+
+def test_links_cannot_multiply_a_page(use):
+    page = f"<base href=http://example.com/{'a' * 2000}/>" + "<a href=b>c</a>" * 20_000
+    assert "too many links" in fetch(use, page, fails=True)
+
+
+def test_compressed_bytes_are_not_taken_for_text(use):
+    with Mock(Canned(b"\x1f\x9d\x90", headers={"Content-Encoding": "compress"})) as mock:
+        assert "compressed" in use("fetch_url", fails=True, url=mock.url)
 
 
 def test_a_page_too_deep_to_read_rightly_is_refused(use):

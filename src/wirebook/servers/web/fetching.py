@@ -25,6 +25,7 @@ MAX_SECONDS = 30.0  # for the whole fetch, so that a server cannot hold us by se
 CONNECT_SECONDS = 5.0  # for one address; then the next is tried
 MAX_BYTES = 5 * 2**20  # after decompression
 MAX_REDIRECTS = 10
+COMPRESSIONS = {"br", "zstd", "compress", "x-compress", "x-gzip"}  # that the client may not know
 NAT64 = IPv6Network("64:ff9b::/96")
 HEADERS = {
     "User-Agent": f"wirebook/{__version__}",
@@ -115,6 +116,7 @@ async def _get(url: httpx2.URL, address: Address) -> Page | str:
             return response.headers["location"]
         if not response.is_success:
             raise ToolError(f"{url} answered {response.status_code} {response.reason_phrase}.")
+        _require_decodable(url, response)
         body = bytearray()
         async for piece in response.aiter_bytes():
             body += piece
@@ -122,3 +124,11 @@ async def _get(url: httpx2.URL, address: Address) -> Page | str:
                 raise ToolError(f"{url} is larger than {MAX_BYTES // 2**20} MiB, the most that is fetched.")
         media_type = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
         return Page(str(url), media_type, response.charset_encoding, bytes(body))
+
+
+def _require_decodable(url: httpx2.URL, response: httpx2.Response) -> None:
+    """The client passes on as it is what it cannot decompress, and that would be taken for the text."""
+    used = response.headers.get_list("content-encoding", split_commas=True)
+    known = response.request.headers.get_list("accept-encoding", split_commas=True)
+    if unknown := COMPRESSIONS.intersection(map(str.lower, used)).difference(known):
+        raise ToolError(f"{url} is compressed with {min(unknown)}, which cannot be read here.")

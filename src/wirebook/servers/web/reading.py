@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 
 import turbohtml
 import webencodings  # type: ignore[import-untyped]
@@ -17,19 +18,29 @@ XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 XML_EMPTY_TAG = re.compile(rb"<(script|style|title|textarea|iframe|a)\b([^<>]*)/>")
 MAX_SECONDS = 10.0  # of processor time, to turn one page into text
 PARSED_AT_ONCE = 8192  # bytes, between two looks at the clock
+MAX_LINK_GROWTH = 2**25  # characters that a page may gain when its links are made whole
 MAX_DEPTH = 500  # of elements. A little past it, the parser stops putting text inside them
 # Tags that sloppy pages leave open, and that the text can do without.
 PLAIN_INLINE = re.compile(rb"</?(?:span|font|b|i|u|em|strong|small|big)(?:\s[^<>]*)?/?>", re.IGNORECASE)
 PLAIN_BLOCK = re.compile(rb"</?(?:div|center|section|article|blockquote)(?:\s[^<>]*)?/?>", re.IGNORECASE)
 
 NOT_FOR_READING = (
-    "script, style, template, svg, annotation, annotation-xml, rp, "
-    # Unseen text inside a line, such as the key by which a table is sorted, would join the text beside it.
-    "span[hidden], span[style*='display:none'], span[style*='display: none']"
+    "script, style, template, svg :is(title, desc, defs, metadata), annotation, annotation-xml, rp, "
+    # Unseen text in a line, such as a table's sort key, would join the text beside it. An unseen cell
+    # would shift the columns.
+    ":is(span, b, i, em, strong, small, font, sup, sub, td, th)"
+    ":is([hidden]:not([hidden=until-found i]), [style*='display:none' i], [style*='display: none' i])"
 )
 # Markdown has no sign for these. Without their tags, 10<sup>3</sup> would read as 103.
 TAGS_KEPT = "sup, sub, rt, math, math *, option, button"
-SET_APART = "label, legend, select, textarea, hgroup, dialog, noscript, iframe"
+SET_APART = "label, select, output, noscript, iframe, svg text, svg tspan"
+# Elements that the library would run together with their neighbours, and the tag to treat each as.
+READ_AS = {
+    "center, dialog, fieldset, form, hgroup, legend, marquee, search": "div",
+    "listing, plaintext, textarea:not(:empty), xmp": "pre",
+    "script[type^='math/tex']": "code",  # MathJax's formulas
+    "span[style*='line-through' i]": "del",
+}
 LIST_LABELS = {"a": "a, b, c", "A": "A, B, C", "i": "i, ii, iii", "I": "I, II, III"}
 
 MARKDOWN = Markdown(
@@ -98,11 +109,14 @@ def _is_too_deep(document: Document) -> bool:
 def _prepare(document: Document, url: str) -> None:
     """Take out what is not for reading, and spell out what Markdown would lose."""
     document.strip_tags("template[shadowrootmode]")  # a browser shows these
+    for selector, tag in READ_AS.items():
+        for element in document.select(selector):
+            element.tag = tag
     document.remove(NOT_FOR_READING)
     document.strip_tags("a[href^='data:' i], a[href^='javascript:' i]")
-    document.resolve_links(document.base_url(url))  # a model can follow only a whole URL
     for image in document.select("img"):  # its source may be a megabyte of base64
         image.replace_with(Text(image.attr("alt") or ""))
+    _make_links_whole(document, document.base_url(url))
     for frame in document.select("iframe[src^=http], frame[src^=http]"):
         frame.replace_with(Element("p", children=[Text(f"[Frame]({frame.attr('src')})")]))
     for box in document.select("input[type=checkbox i], input[type=radio i]"):
@@ -120,13 +134,25 @@ def _prepare(document: Document, url: str) -> None:
         _surround(element, " ", " ")
 
 
+def _make_links_whole(document: Document, base: str) -> None:
+    """A model can follow only a whole URL. A malformed one stays as it is written."""
+    links = document.select("a[href], iframe[src], frame[src]")
+    if len(links) * len(base) > MAX_LINK_GROWTH:
+        raise ToolError(f"The page has too many links ({len(links):,}) to repeat its long address in each.")
+    for link in links:
+        with suppress(ValueError):
+            link.resolve_links(base)
+
+
 def _number_downwards(countdown: Element) -> None:
     items = [item for item in countdown.children if isinstance(item, Element) and item.tag == "li"]
     start = re.fullmatch(r"\d{1,9}", countdown.attr("start") or "")
-    first = int(start[0]) if start else len(items)
-    for place, item in enumerate(items):
-        if item.attr("value") is None:
-            item.attrs["value"] = str(first - place)
+    number = int(start[0]) if start else len(items)
+    for item in items:
+        if given := re.fullmatch(r"\d{1,9}", item.attr("value") or ""):
+            number = int(given[0])
+        item.attrs["value"] = str(number)
+        number -= 1
 
 
 def _surround(element: Element, before: str, after: str) -> None:

@@ -44,7 +44,7 @@ def _as_pipes(table: Element, rows: list[list[Element]], texts: list[str]) -> st
         sum(map(len, texts)) + len(texts)
     ):
         return None
-    if table.select_one("thead td") is None and not _is_heading(rows[0]):
+    if table.select_one("thead tr") is None and not _is_heading(rows[0]):
         lines.insert(0, [""] * len(columns))
     lines.insert(1, ["---"] * len(columns))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
