@@ -96,6 +96,30 @@ def test_every_change_keeps_the_mark_and_the_line_endings(use, tmp_path_factory,
     assert file.read_bytes() == saved(text)
 
 
+@pytest.mark.parametrize(
+    "before",
+    [b"x" * (2**20 - 1) + b"\r\n", b"x" * 2**21 + b"\r\n", b'id,note\r\n1,"a\nb\nc\nd"\r\n'],
+    ids=["a mebibyte", "longer", "line feeds in a cell"],
+)
+def test_a_row_is_appended_with_the_ending_of_the_other_rows(use, tmp_path, before):
+    (file := tmp_path / "table.csv").write_bytes(before)
+    use("append_file", path=file, content="2,e\n")
+    assert file.read_bytes() == before + b"2,e\r\n"
+
+
+def test_a_long_log_that_went_on_in_utf_16_is_refused(use, tmp_path):
+    (file := tmp_path / "log").write_bytes(before := b"line\r\n" * 300_000 + "more\r\n".encode("utf-16-le"))
+    use("append_file", fails=True, path=file, content="tea\n")
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("replace_all", [False, True])
+def test_an_edit_that_fits_two_kinds_of_line_ending_is_refused(use, tmp_path, replace_all):
+    (file := tmp_path / "mixed").write_bytes(before := b"a\r\nb\r\nc\r\na\nb\n")
+    use("edit_file", fails=True, path=file, old_text="a\nb", new_text="x", replace_all=replace_all)
+    assert file.read_bytes() == before
+
+
 def test_an_edit_that_fits_two_overlapping_places_is_refused(use, tmp_path):
     (file := tmp_path / "list").write_text("0, 0, 0")
     use("edit_file", fails=True, path=file, old_text="0, 0", new_text="1, 1")

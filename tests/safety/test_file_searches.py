@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links, mo
 MEBI = 2**20
 PROJECT = [
     *("config.json", "tsconfig.json", "app/config.json", "app/[id].tsx", "app/[slug]/page.tsx", "app/a.ts"),
-    *("src/main.py", "src/deep/other.py", "cafe\u0301.txt", "node_modules/left/index.js"),
+    *("src/main.py", "src/deep/other.py", "cafe\u0301.txt", "Straße.txt", "node_modules/left/index.js"),
 ]
 
 
@@ -52,6 +52,9 @@ def found(answer):
         ("[id].tsx", {"app/[id].tsx"}),
         ("**/[slug]/*.tsx", {"app/[slug]/page.tsx"}),
         ("[a-c].ts", {"app/a.ts"}),
+        ("{./src,./app}/*.{py,ts}", {"src/main.py", "app/a.ts"}),
+        ("stra?e.[[:alpha:]]*", {"Straße.txt"}),
+        ("STRASSE", {"Straße.txt"}),
         ("deep/", {"src/deep"}),
         ("deep/oth", {"src/deep/other.py"}),
         ("café", {"cafe\u0301.txt"}),

@@ -13,28 +13,28 @@ from wirebook.servers.files.text import CHUNK
 from wirebook.servers.files.walking import Walk
 from wirebook.wire.text import printable
 
-GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
+GLOB_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE | glob.FORCEUNIX
 MAX_EXCERPT = 200  # characters of a matching line: a minified file is all one line
 UNDECODED = re.compile("[\udc80-\udcff]")  # what `surrogateescape` makes of a byte that is not UTF-8
 
 
-def fold_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()  # macOS may store é as e and an accent
+def composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)  # macOS may store é as e and an accent
 
 
 class NamePattern:
     """A glob or a part of a name. With a slash in it, it is about the whole path below the top folder."""
 
     def __init__(self, pattern: str, top: Path) -> None:
-        pattern = fold_name(pattern)
-        if pattern.startswith(here := fold_name(top.as_posix()).rstrip("/") + "/"):
+        pattern = composed(pattern)
+        if pattern.startswith(here := composed(top.as_posix()).rstrip("/") + "/"):
             pattern = "./" + pattern.removeprefix(here)
         if ".." in pattern.split("/") or pattern.startswith("/"):
             raise ToolError(f"A pattern starts at {top} and stays below it. Give another folder as path.")
-        self._literal = pattern
+        self._literal = pattern.casefold()
         self._whole_path = "/" in pattern.rstrip("/")
         self._slash = "/" if pattern.endswith("/") else ""
-        relative = pattern.removeprefix("./")
+        relative = re.sub(r"(?<![^/{,])\./", "", pattern)  # the library would look for a folder named "."
         plain_brackets = relative.replace("[", r"\[")  # web frameworks name files like [id].tsx
         try:
             self._glob = glob.compile([relative, plain_brackets], flags=GLOB_FLAGS)
@@ -42,9 +42,9 @@ class NamePattern:
             raise ToolError(f"That pattern cannot be used: {error}") from None
 
     def fits(self, relative: Path, is_folder: bool) -> bool:
-        subject = fold_name(relative.as_posix() if self._whole_path else relative.name)
+        subject = composed(relative.as_posix() if self._whole_path else relative.name)
         subject += self._slash if is_folder else ""
-        return self._literal in subject or self._glob.match(subject)
+        return self._literal in subject.casefold() or self._glob.match(subject)
 
 
 class TextPattern:

@@ -46,9 +46,11 @@ def form_to_keep(real: Path, content: str) -> Form:
         return Form()
     with real.open("rb") as file:
         head = file.read(CHUNK)
+        file.seek(max(0, real.stat().st_size - CHUNK))
+        tail = file.read(CHUNK)  # a log may have gone on in another form than it began in
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise not_text(real)
-    start = require_text(real, head.decode(errors="replace"))
+    start, end = (require_text(real, part.decode(errors="replace")) for part in (head, tail))
     if not content.isascii():  # ASCII is the same in Windows-1252 and its kin, so a long log need not be read
         try:
             with real.open(encoding="utf-8", newline="") as text:
@@ -56,4 +58,7 @@ def form_to_keep(real: Path, content: str) -> Form:
                     pass
         except UnicodeDecodeError:
             raise not_text(real) from None
-    return Form(BOM if start.startswith(BOM) else "", newline_of(start))
+    # A spreadsheet ends its rows with CRLF, however many bare line feeds its cells hold.
+    is_crlf = end.endswith("\r\n") and start.partition("\n")[0].endswith("\r")
+    newline = "\r\n" if is_crlf else newline_of(end) or newline_of(start)
+    return Form(BOM if start.startswith(BOM) else "", newline)

@@ -48,8 +48,12 @@ class Writing:
         except UnicodeDecodeError:
             raise not_text(real) from None
         newline = newline_of(text)
-        if newline != "\n" and with_newline(old_text, newline) in text:
-            old_text, new_text = with_newline(old_text, newline), with_newline(new_text, newline)
+        if newline != "\n" and (fitted := with_newline(old_text, newline)) in text:
+            if old_text in text.replace(fitted, "\0"):
+                raise ToolError(
+                    f"old_text is in {path} with two kinds of line ending. Include more around it."
+                )
+            old_text, new_text = fitted, with_newline(new_text, newline)
         found = text.count(old_text)
         if found == 0:
             raise ToolError(f"old_text is not in {path}. Read the file, and copy the text exactly.")
