@@ -177,6 +177,19 @@ def test_a_call_that_kills_the_server_does_not_hide_the_next(audit):
     assert "answers" in report["broken"]
 
 
+def test_a_report_hides_a_key_that_the_server_inherited(capsys, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "hush-hush")
+    dying = "import os, sys; sys.exit('bad key ' + os.environ['SHOP_API_KEY'])"
+    assert main(["audit", "--", *PYTHON, "-c", dying]) == 2
+    assert "bad key [hidden]" in capsys.readouterr().err
+
+
+def test_a_report_hides_a_password_in_a_named_call(audit):
+    call = 'boom={"user": "baker", "password": "hush-hüsh"}'
+    report = json.dumps(audit("--call", call, "--", *hindering("die", '"name": "boom"')))
+    assert "baker" in report and "hush" not in report
+
+
 def test_a_killed_audit_leaves_no_earlier_pass_behind(audit, tmp_path):
     audit("--", *hindering("hang", NOTHING))
     words = [sys.executable, "-m", "wirebook", "audit", "--junit", tmp_path / "audit.xml", "--"]

@@ -1,8 +1,11 @@
 """What to audit: a command or a URL, and what the user allows the auditor to do there."""
 
+import json
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -66,8 +69,18 @@ class Target:
 
     def redact(self, text: str) -> str:
         """Reports end up in CI logs, so they never repeat a credential, even one the server echoes."""
-        variables = [(value, credentials.in_value(value, name)) for name, value in (self.env or {}).items()]
-        secrets = [word[each.start : each.end] for word, found in self._words() + variables for each in found]
+        for secret in self._secrets:
+            text = text.replace(secret, HIDDEN)
+        return text
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        """The longest first, since one may hold another."""
+        variables = {**os.environ, **(self.env or {})} if self.transport == "stdio" else {}
+        given = [[call.arguments, call.answer] for call in self.calls]
+        calls = [("", json.dumps(given, ensure_ascii=escaped)) for escaped in (True, False)]
+        values = [(value, credentials.in_value(value, name)) for name, value in (*variables.items(), *calls)]
+        secrets = [word[each.start : each.end] for word, found in self._words() + values for each in found]
         secrets.append(self.foreign_token or "")
         for value in self.headers.values():
             token = value.rpartition(" ")[2]  # what follows "Bearer"
@@ -75,7 +88,4 @@ class Target:
         if isinstance(self.server, str):
             address, _, query = self.server.partition("?")
             secrets += [query, address.partition("//")[2].partition("/")[0].rpartition("@")[0]]
-        for secret in secrets:
-            if len(secret) >= SHORTEST_SECRET:
-                text = text.replace(secret, HIDDEN)
-        return text
+        return sorted((each for each in secrets if len(each) >= SHORTEST_SECRET), key=len, reverse=True)
