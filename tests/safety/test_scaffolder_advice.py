@@ -112,6 +112,16 @@ def test_a_file_that_misses_the_guard_is_named(server):
     assert "stay open" in warnings(server, "bfs_plan_project_update")
 
 
+def test_an_app_beside_the_guarded_one_is_named(server):
+    root = create(server)
+    assert "another app" not in warnings(server, "bfs_plan_addition", auth="api-key")
+    (root / "src/demo/admin.py").write_text("from fastapi import FastAPI\n\nadmin = FastAPI()\n")
+    outer = '    outer = FastAPI()\n    outer.mount("/v1", app)\n    return outer'
+    edit(root / "src/demo/app.py", "    return app", outer)
+    said = warnings(server, "bfs_plan_addition", auth="api-key")
+    assert "admin.py makes another app" in said and "app.py makes another app" in said
+
+
 def test_removing_a_key_says_that_routes_open(server):
     create(server, auth="api-key")
     assert "open to anyone" in warnings(server, "bfs_plan_part_removal", target="auth")

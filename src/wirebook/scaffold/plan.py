@@ -1,7 +1,7 @@
 """A plan: what would have to be written for a project to have a stack. Making one writes nothing.
 
-Only the paths that a template has or had are read, and the migrations that a new one must follow. So a
-large `.venv` beside them costs nothing.
+Only the paths that a template has or had are read, and the package's own modules where a migration or a
+guard is added. So a large `.venv` beside them costs nothing.
 """
 
 import difflib
@@ -28,6 +28,7 @@ MAX_REVIEW_BYTES = 128 * 1024  # some 30,000 tokens of diffs; the largest new pr
 ARCHITECTURE = "acknowledgeArchitectureChange"
 UNPROVEN = "acknowledgeUnprovenManifestV1"
 GUARD_CALL = re.compile(r"^[^#\n]*\bguard\(\s*app\b", re.MULTILINE)
+NEW_APP = re.compile(r"^[^#\n]*\b(?:FastAPI|Starlette|Flask)\(", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -210,7 +211,22 @@ def _open_routes(plan: Plan, manifest: Manifest) -> Iterator[str]:
             f"Every route will need credentials, your own too, except: {', '.join(new.public())}. "
             f"To open another, add it to PUBLIC in {auth}."
         )
+        for path in _other_apps(plan, app, after[app]):
+            yield (
+                f"{path} makes another app. Unless it is a FastAPI mount inside the guarded one, "
+                "its routes stay open to anyone until you call `guard` on it too."
+            )
     if after[auth] == before[auth] and (old.auth != new.auth or "def guard(" not in after[auth]):
         yield f"{auth} stays as you have it, so auth:{new.auth} guards nothing until you merge it by hand."
     if "wsgi_app" in after[app]:
         yield f"An app that {app} mounts through `wsgi_app` stands in front of the guard, and stays open."
+
+
+def _other_apps(plan: Plan, app: str, app_text: str) -> Iterator[str]:
+    """The modules that make an app besides the guarded one."""
+    if len(NEW_APP.findall(app_text)) > 1:
+        yield app
+    for file in sorted((plan.root / app).parent.rglob("*.py")):
+        path = file.relative_to(plan.root).as_posix()
+        if path != app and NEW_APP.search(disk.look(plan.root, path).text or ""):
+            yield path
