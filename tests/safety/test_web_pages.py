@@ -102,6 +102,7 @@ def test_any_row_spans_give_the_grid_that_they_came_from(use, spans_by_column):
         ("text/html; charset=utf-8", "é€".encode() + b"\xff", "é€\ufffd"),
         ("text/xml", '<?xml version="1.0" encoding="koi8-r"?><a>да</a>'.encode("koi8-r"), "<a>да</a>"),
         ("application/xhtml+xml", b"<html><head><script src='a'/></head><body>text</body></html>", "text"),
+        ("application/xhtml+xml", b"<html><body><p>if <![CDATA[a<b && c]]></p></body></html>", "if a<b && c"),
     ],
 )
 def test_a_charset_is_read_as_a_browser_reads_it(use, kind, body, text):

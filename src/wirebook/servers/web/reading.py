@@ -16,6 +16,7 @@ XHTML = "application/xhtml+xml"
 TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml")
 XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 XML_EMPTY_TAG = re.compile(rb"<(script|style|title|textarea|iframe|a)\b([^<>]*)/>")
+CDATA = re.compile(rb"<!\[CDATA\[(.*?)(?:]]>|\Z)", re.DOTALL)
 MAX_SECONDS = 10.0  # of processor time, to turn one page into text
 PARSED_AT_ONCE = 8192  # bytes, between two looks at the clock
 MAX_LINK_GROWTH = 2**25  # characters that a page may gain when its links are made whole
@@ -72,8 +73,7 @@ def _charset(page: Page) -> str | None:
 
 def _markdown(page: Page) -> str:
     deadline = time.thread_time() + MAX_SECONDS
-    # To an HTML parser, XHTML's <script/> opens a script that swallows the rest of the page.
-    body = XML_EMPTY_TAG.sub(rb"<\1\2></\1>", page.body) if page.media_type == XHTML else page.body
+    body = _as_html(page.body) if page.media_type == XHTML else page.body
     document = _parse(body, _charset(page), deadline)
     if _is_too_deep(document):
         document = _parse(PLAIN_BLOCK.sub(b"<p>", PLAIN_INLINE.sub(b"", body)), _charset(page), deadline)
@@ -85,6 +85,12 @@ def _markdown(page: Page) -> str:
         table.set_text(table_as_markdown(table, MARKDOWN))
     title = document.select_one("head > title")
     return f"{title.text.strip() if title else ''}\n\n{document.to_markdown(MARKDOWN)}".strip()
+
+
+def _as_html(xhtml: bytes) -> bytes:
+    """To an HTML parser, <script/> opens a script that swallows the page, and CDATA is a comment."""
+    xhtml = CDATA.sub(lambda text: text[1].replace(b"&", b"&amp;").replace(b"<", b"&lt;"), xhtml)
+    return XML_EMPTY_TAG.sub(rb"<\1\2></\1>", xhtml)
 
 
 def _parse(body: bytes, charset: str | None, deadline: float) -> Document:
