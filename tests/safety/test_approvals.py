@@ -148,6 +148,17 @@ def test_a_host_that_cuts_a_long_message_is_given_it_again_as_a_list(home):
     assert max(map(len, choices)) < 46
 
 
+def test_a_host_that_drops_the_end_of_a_long_message_is_not_sent_one(home):
+    as_codex = {"_meta": {"io.modelcontextprotocol/clientInfo": {"name": "codex-mcp-client", "version": "0"}}}
+    with start(home, {"up": entry()}, forms=True) as host:
+        short, long = (
+            host.request("tools/call", host.batch(("up__echo", {"text": text})) | as_codex)
+            for text in ("ls " * 100, "ls " * 500)
+        )
+    assert form_in(short)["requestedSchema"]["properties"]["allow"]["default"] is False
+    assert id_in(long)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="a script stands in for zenity")
 def test_a_dialog_shows_the_call_as_it_is_or_is_not_shown(home, tmp_path, monkeypatch):
     zenity, shown = tmp_path / "zenity", tmp_path / "zenity.shown"

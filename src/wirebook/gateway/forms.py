@@ -1,7 +1,7 @@
 """The gateway's own questions, as the params of an `elicitation/create`, and what their answers mean.
 
 Some hosts accept a form by themselves if it has nothing to fill in. So each of ours has a required
-field with no default, and an answer without that field is no answer.
+field, and an answer without that field is no answer.
 """
 
 import unicodedata
@@ -15,10 +15,11 @@ from wirebook.gateway.types import Json
 # longer than this is left to `wirebook approve` and the dashboard.
 MAX_FORM_CHARS = 100_000
 
-# Claude Code shows four lines of a message, each cut at the terminal's edge, and does not scroll it. It does
-# scroll a list of choices. These widths are what is left of 80 columns.
-CUTS_MESSAGES = ("claude-code",)
-MESSAGE_LINES, MESSAGE_COLUMNS, CHOICE_COLUMNS = 4, 74, 40
+# What two hosts show of a message in a terminal of 80 by 24. Neither scrolls it.
+CLAUDE_CODE, CLAUDE_CODE_LINES = "claude-code", 4  # it cuts each line at the edge
+CODEX, CODEX_ROWS = "codex-mcp-client", 14  # it wraps them, and drops the rest without a sign
+COLUMNS = 74
+CHOICE_COLUMNS = 40  # of an item in a list of choices, which Claude Code does scroll
 
 
 def approval_message(name: str, arguments: Json) -> str:
@@ -43,30 +44,36 @@ def _form(message: str, title: str, more: Json) -> Json:
     return {"mode": "form", "message": message, "requestedSchema": schema}
 
 
-def readable_in(host: str, form: Json) -> Json:
-    """The form, with its whole message again as a list to scroll through if this host would cut it."""
-    if host not in CUTS_MESSAGES:
-        return form
-    lines = form["message"].splitlines()
-    if len(lines) <= MESSAGE_LINES and all(sum(map(_width, line)) <= MESSAGE_COLUMNS for line in lines):
-        return form
-    pieces = [piece for line in lines for piece in _choices(line)]
-    choices = [f"{number} {piece}" for number, piece in enumerate(pieces, start=1)]  # no two may be alike
-    schema = form["requestedSchema"]
-    fields = {"text": {"type": "string", "title": "Read all of it", "enum": choices}, **schema["properties"]}
-    return form | {"requestedSchema": schema | {"properties": fields}}
+def readable_in(host: str, form: Json) -> Json | None:
+    """The form, such that a person at this host can read all of it. None if that cannot be done."""
+    if len(form["message"]) > MAX_FORM_CHARS:
+        return None
+    lines, fields = form["message"].splitlines(), form["requestedSchema"]["properties"]
+    if host == CODEX:
+        if sum(len(list(_wrapped(line, COLUMNS))) for line in lines) > CODEX_ROWS:
+            return None
+        fields = fields | {"allow": fields["allow"] | {"default": False}}  # or a stray Enter would say yes
+    elif host == CLAUDE_CODE and (len(lines) > CLAUDE_CODE_LINES or any(map(_is_too_wide, lines))):
+        pieces = [piece for line in lines for piece in _wrapped(line, CHOICE_COLUMNS)]
+        choices = [f"{number} {piece}" for number, piece in enumerate(pieces, 1)]  # no two may be alike
+        fields = {"text": {"type": "string", "title": "Read all of it", "enum": choices}, **fields}
+    return form | {"requestedSchema": form["requestedSchema"] | {"properties": fields}}
 
 
-def _choices(line: str) -> Iterator[str]:
-    """The line in pieces that fit, ending at a space where one is near. The host escapes quotes again."""
-    piece, room = "", CHOICE_COLUMNS
+def _wrapped(line: str, columns: int) -> Iterator[str]:
+    """The line in pieces that fit, ending at a space where one is near. A host may escape quotes again."""
+    piece, room = "", columns
     for character in line:
         width = 2 if character in '"\\' else _width(character)
-        if width > room or (room < CHOICE_COLUMNS // 5 and piece.endswith(" ")):
+        if width > room or (room < columns // 5 and piece.endswith(" ")):
             yield piece
-            piece, room = "", CHOICE_COLUMNS
+            piece, room = "", columns
         piece, room = piece + character, room - width
     yield piece
+
+
+def _is_too_wide(line: str) -> bool:
+    return sum(map(_width, line)) > COLUMNS
 
 
 def _width(character: str) -> int:

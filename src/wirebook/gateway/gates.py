@@ -213,9 +213,8 @@ def _decision(resume: Resume | None) -> Decision | None:
 
 def _ask(kind: str, form: Json, client: Client, **state: object) -> None:
     """Pause to put a form to the person, unless it is too long to be read there."""
-    if len(form["message"]) <= forms.MAX_FORM_CHARS:
-        request = {"method": "elicitation/create", "params": forms.readable_in(client.name, form)}
-        raise Pause({kind: request}, {"kind": kind, **state})
+    if readable := forms.readable_in(client.name, form):
+        raise Pause({kind: {"method": "elicitation/create", "params": readable}}, {"kind": kind, **state})
 
 
 async def _wait_until_ready(upstream: Upstream, name: str) -> None:
