@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from contextlib import ExitStack
 
 import httpx2
@@ -28,13 +27,6 @@ def assistant(text):
 
 def system(text):
     return {"role": "system", "content": text}
-
-
-def eventually(condition):
-    deadline = time.monotonic() + WAIT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class Endpoint(ExitStack):

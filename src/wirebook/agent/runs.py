@@ -16,7 +16,7 @@ from wirebook.agent import chat_format
 from wirebook.agent.answers import Answer, Failure, failure, provider_failure
 from wirebook.agent.events import Event, Json, ToolCall, ToolResult
 from wirebook.agent.ledger import FIELD, Ledger, report, with_report
-from wirebook.agent.loop import Agent
+from wirebook.agent.loop import NOT_RUN, Agent
 from wirebook.agent.memory import Memory, Recalled
 from wirebook.agent.provider import ProviderError
 from wirebook.agent.recording import Recorder
@@ -24,8 +24,6 @@ from wirebook.errors import WirebookError
 from wirebook.gateway.config import redact
 
 log = logging.getLogger("wirebook.agent")
-
-NEVER_DELIVERED = "The turn was interrupted before this call ran."
 
 # Writes down, where a restart will find them: a run's calls, any completion, and whether it is over.
 Save = Callable[[list[Json], Json | None, bool], Awaitable[None]]
@@ -162,7 +160,7 @@ class Run:
         while len(messages) > start and chat_format.is_reply(messages[-1]):
             messages.pop()  # half a reply
         messages += [
-            chat_format.result_message(call.id, NEVER_DELIVERED)  # the caller's own, which it never got
+            chat_format.result_message(call.id, NOT_RUN)  # the caller's own, which it never got
             for call in chat_format.unanswered(messages[start:])
         ]
         if self.ledger.calls:

@@ -120,9 +120,8 @@ class Desk:
         for call in calls:
             await self._decide_call(call)
         for update in updates:
-            if update.id in (
-                each.id for each in await self.quarantine.updates()
-            ):  # the last may have covered it
+            # The last decision may have covered this update too.
+            if update.id in (each.id for each in await self.quarantine.updates()):
                 await self._decide_update(update)
         if (calls or updates) and not (self._asks or self._decision):
             print("Decide with `wirebook approve ID`. For a call, you can add --always or --deny.")

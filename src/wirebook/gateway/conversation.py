@@ -60,7 +60,7 @@ class Conversation:
         return meta_tools.definitions(with_handle=False) + [tool.brief for tool in self.shown()]
 
     def in_place_of_held(self) -> list[Json]:
-        held = " ".join(map(self._say_held, self._held()))
+        held = " ".join(self._say_held(server, tools) for server, tools in self._held().items())
         return [meta_tools.review_update(held)] if held else []
 
     def knows(self, name: str) -> bool:
@@ -175,7 +175,7 @@ class Conversation:
             return f"{name} cannot run inside {BATCH_CALL}. Call it on its own."
         else:
             advice = f" Search with {REQUEST_TOOLS}."
-        held = "".join(f" {self._held_note(server)}" for server in self._held())  # it may have been renamed
+        held = "".join(f" {note}" for note in self._held_notes())  # it may have been renamed
         nearest = await asyncio.to_thread(self._nearest, name, self.gateway.catalog.all())
         return message + (f" The nearest names: {', '.join(nearest)}." if nearest else "") + advice + held
 
@@ -212,7 +212,7 @@ class Conversation:
 
     def _note(self, found_any: bool) -> str:
         """Without this, a model takes a held tool, or a server that is down, for one that does not exist."""
-        notes = [self._held_note(server) for server in self._held()]
+        notes = self._held_notes()
         if not found_any:
             notes.insert(0, "No other tool fits." if notes else NOTHING_FITS)
         for upstream in self.gateway.upstreams:
@@ -231,9 +231,8 @@ class Conversation:
         }
         return {server: tools for server, tools in sorted(mine.items()) if tools}
 
-    def _say_held(self, server: str) -> str:
+    def _say_held(self, server: str, tools: list[Tool]) -> str:
         """A new tool's name is untrusted text like the rest of it, so only changed ones are named."""
-        tools = self._held()[server]
         changed = [tool.name for tool in tools if not tool.is_new][:HELD_NAMES]
         among = f" ({', '.join(changed)}{', and more' * (len(changed) < len(tools))})" if changed else ""
         count = "1 new or changed tool" if len(tools) == 1 else f"{len(tools)} new or changed tools"
@@ -241,8 +240,11 @@ class Conversation:
             f"The server {server} has {count}{among}, held in quarantine until the user reviews the update."
         )
 
-    def _held_note(self, server: str) -> str:
+    def _held_notes(self) -> list[str]:
+        return [self._held_note(server, tools) for server, tools in self._held().items()]
+
+    def _held_note(self, server: str, tools: list[Tool]) -> str:
         ask = compact({"calls": [{"tool": REVIEW_UPDATE, "args": {"server": server}}]})
         how = REVIEW_UPDATE if self.gateway.config.inject_all_tools else f"{BATCH_CALL} with {ask}"
         advice = f"They can run `{review_command(server)}`, or you can ask them: call {how}."
-        return f"{self._say_held(server)} {advice}"
+        return f"{self._say_held(server, tools)} {advice}"

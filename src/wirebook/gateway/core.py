@@ -288,9 +288,8 @@ class Gateway:
             with suppress(StoreUnavailable):  # requests report that; here it is enough to try again
                 if not self._store_is_tidy:
                     await self._tidy_store()
-                await self.store.get(
-                    QUOTA, ""
-                )  # any use has the store give back the room of what has expired
+                # Any use has the store give back the room of what has expired.
+                await self.store.get(QUOTA, "")
                 await self._take_in_changes()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

@@ -11,9 +11,8 @@ BLANKS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
 WORD = re.compile(r"\\.|\w+|\s+|.")
-MAX_COMPARED = (
-    2_000  # lines, or words of a line. Comparing takes the square of that, so more differ as a whole
-)
+# Lines, or words of a line. Comparing takes the square of that, so more differ as a whole.
+MAX_COMPARED = 2_000
 CONTEXT_LINES = 2
 CONTEXT_CHARS = 24
 

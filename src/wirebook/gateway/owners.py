@@ -68,8 +68,9 @@ class Owners:
         """The server that owns a URI, and the URI as it knows it. `upstreams` may be asked to list."""
         if renamed := RENAMED.fullmatch(uri):
             return unquote(renamed[1]), renamed[2]
-        if await self._giver(uri) is None:  # it may be new since the last list
-            await self._ask(upstreams)
+        if giver := await self._giver(uri):
+            return giver, uri
+        await self._ask(upstreams)  # it may be new since the last list
         return await self._giver(uri) or self._best_fit(uri), uri
 
     async def note_links(self, server: str, blocks: Iterable[Any]) -> None:

@@ -38,9 +38,8 @@ class Update:
     id: str  # random, and new for any other changes, so that a person accepts the very diff that they read
     server: str
     changes: Json  # by a tool's own name: its `digest`, and its definition `before` (None if new) and `after`
-    seen_by: dict[
-        str, str
-    ]  # each configuration and launch folder that meets it, and the server's label there
+    # Each configuration and launch folder that meets it, and the server's label there.
+    seen_by: dict[str, str]
 
     @cached_property
     def key(self) -> str:
