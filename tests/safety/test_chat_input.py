@@ -115,7 +115,7 @@ def test_keys_typed_while_the_reply_streams_approve_nothing(home, flags, before,
             if after:
                 terminal.press(after)
                 terminal.expect_no_answer()
-            terminal.answer("no")
+            terminal.send("no")
             terminal.expect("Very well.")
     assert calls_made(home) == []
 
@@ -146,7 +146,7 @@ def test_a_paste_answers_no_question_but_may_fill_a_field(home, flags):
             terminal.paste("no")
             terminal.send("")
             terminal.expect_no_answer()
-            terminal.answer("y")
+            terminal.send("y")
             terminal.expect("Enter to skip")
             terminal.paste("pasted")
             terminal.send("")
